@@ -1,0 +1,20 @@
+# A 4 x 4 grid whose links share one unknown failure rate.
+from holtzen import *
+
+
+def connected(n, up):
+    reach = [[False] * n for _ in range(n)]
+    reach[0][0] = True
+    for i in range(n):
+        for j in range(n):
+            if j + 1 < n:
+                reach[i][j + 1] = reach[i][j + 1] or (reach[i][j] and flip(up))
+            if i + 1 < n:
+                reach[i + 1][j] = reach[i + 1][j] or (reach[i][j] and flip(up))
+    return reach[n - 1][n - 1]
+
+
+rate = beta(2, 8)
+for outcome in [True] * 24 + [False] * 6:
+    observe(connected(4, 1 - rate) == outcome)
+next_works = connected(4, 1 - rate)
