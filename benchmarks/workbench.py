@@ -28,7 +28,7 @@ class Workbench:
         return self._python_peer(name, ("problog", "pysdd"), "problog/solve.py", path, *options)
 
     def webppl(self, program: str, *arguments: str) -> Peer:
-        command = [self.webppl_command, PEERS / "webppl" / f"{program}.wppl", "--", *arguments]
+        command = [self.webppl_command, str(PEERS / "webppl" / f"{program}.wppl"), "--", *arguments]
         return Peer("WebPPL", command, installed=shutil.which(self.webppl_command) is not None)
 
     def _python_peer(self, name: str, modules: tuple[str, ...], script: str, *arguments: str | Path) -> Peer:
