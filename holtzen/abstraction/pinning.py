@@ -1,0 +1,274 @@
+"""Turning observed equalities into densities.
+
+An equality on a continuous value has probability zero. Solving it for one draw pins that draw, and weighs the
+run by the draw's density there over the Jacobian. An observed count is pinned in the same way, by its mass.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from holtzen.ir.distributions import DISTRIBUTIONS
+from holtzen.ir.errors import InputError, Span
+from holtzen.ir.graph import Graph, Operand
+from holtzen.ir.linear import linear_form
+from holtzen.ir.node import FALSE, TRUE, Node, ancestors, is_soft, use_counts
+
+
+class _Demand(NamedTuple):
+    """Where `guard` holds, `node` equals `value`. `slope` is the derivative of the observed side by `node`."""
+
+    guard: Node
+    node: Node
+    value: Node
+    slope: Node
+    private: bool
+    """Whether nothing else reads the nodes between the observation and `node`."""
+    span: Span | None
+
+
+def pin(graph: Graph, roots: Sequence[Node], observations: Sequence[Node]) -> tuple[list[Node], list[Node]]:
+    """The roots and observations of an equivalent problem in which no observation has probability zero."""
+    return _Pinner(graph, roots, observations).run()
+
+
+def _is_real(node: Node) -> bool:
+    return node.domain.kind == "real"
+
+
+def _has_soft_mass(node: Node) -> bool:
+    """Whether `node` is a discrete draw that no finite table describes."""
+    return node.op == "draw" and not _is_real(node) and any(map(is_soft, (node, *node.args)))
+
+
+class _Pinner:
+    def __init__(self, graph: Graph, roots: Sequence[Node], observations: Sequence[Node]) -> None:
+        self.graph = graph
+        self.roots = list(roots)
+        self.done: list[Node] = []
+        one = graph.node(1)
+        self.demands = [_Demand(TRUE, node, TRUE, one, True, node.span) for node in reversed(observations)]
+        self.pins: dict[Node, Node] = {}
+        self._survey()
+
+    def _held(self) -> list[Node]:
+        return [*self.roots, *self.done, *(node for demand in self.demands for node in demand[:4])]
+
+    def _survey(self) -> None:
+        held = self._held()
+        nodes = ancestors(held)
+        self.uses = use_counts(nodes, held)
+        self.equalities: set[Node] = set()
+        """Boolean nodes that can hold through an equality that needs pinning."""
+        for node in nodes:
+            if node.op == "eq":
+                found = any(_is_real(arg) or _has_soft_mass(arg) for arg in node.args)
+            elif node.op in ("and", "or", "pick") and node.domain.kind == "bool":
+                found = not self.equalities.isdisjoint(node.args[node.op == "pick" :])
+            else:
+                flipped = node.args[0] if node.op == "not" else node
+                found = node.domain.kind == "bool" and _has_soft_mass(flipped) and self.uses[flipped] == 1
+            if found:
+                self.equalities.add(node)
+
+    def run(self) -> tuple[list[Node], list[Node]]:
+        while self.demands:
+            demand = self.demands.pop()
+            if demand.guard is not FALSE:
+                self.graph.span = demand.span
+                self._meet(demand._replace(private=demand.private and self.uses[demand.node] <= 1))
+        if self.pins:
+            self._substitute()
+        return self.roots, [node for node in self.done if node is not TRUE]
+
+    def _substitute(self) -> None:
+        new = iter(self.graph.substitute(self._held(), self.pins))
+        self.roots = [next(new) for _ in self.roots]
+        self.done = [next(new) for _ in self.done]
+        self.demands = [_Demand(next(new), next(new), next(new), next(new), *old[4:]) for old in self.demands]
+        self.pins = {}
+
+    def _require(self, guard: Node, condition: Node) -> None:
+        self.done.append(condition if guard is TRUE else self.graph.apply("or", self.graph.negate(guard), condition))
+
+    def _then(self, demand: _Demand, node: Node, value: Operand, slope: Operand = 1, where: Node = TRUE) -> None:
+        graph = self.graph
+        guard = graph.apply("and", demand.guard, where)
+        scaled = demand.slope if slope == 1 else graph.apply("mul", demand.slope, slope)
+        self.demands.append(_Demand(guard, node, graph.node(value), scaled, demand.private, demand.span))
+
+    def _coin(self) -> Node:
+        """A choice between two cases whose weights add."""
+        self.done.append(self.graph.weight(2))
+        return self.graph.draw(DISTRIBUTIONS["flip"], [0.5])
+
+    def _meet(self, demand: _Demand) -> None:
+        node, value = demand.node, demand.value
+        if node.op == "draw" and (_is_real(node) or (_has_soft_mass(node) and not _is_real(value))):
+            self._pin(demand)
+        elif value is TRUE and node in self.equalities:
+            self._hold(demand)
+        elif _is_real(node):
+            self._solve(demand)
+        elif _is_real(value):
+            self._then(demand._replace(private=False), value, node)
+        else:
+            self._require(demand.guard, node if value is TRUE else self.graph.apply("eq", node, value))
+
+    def _hold(self, demand: _Demand) -> None:
+        graph, node = self.graph, demand.node
+        demand = demand._replace(span=node.span or demand.span)
+        if node.op == "eq":
+            a, b = node.args
+            if _is_real(a) and _is_real(b) and not (a.op == "draw" and a.serial > b.serial):
+                self._then(demand._replace(private=False), graph.apply("sub", a, b), 0)
+            else:
+                first = _is_real(a) or (_has_soft_mass(a) and not _is_real(b))
+                self._then(demand, *((a, b) if first else (b, a)))
+        elif node.op == "not":
+            self._then(demand, node.args[0], False)
+        elif node.op == "and":
+            self._then(demand, node.args[1], True)
+            self._then(demand, node.args[0], True)
+        elif node.op == "pick":
+            for position, option in enumerate(node.args[1:]):
+                self._then(demand, option, True, where=graph.at_position(node.args[0], position))
+        else:
+            a, b = sorted(node.args, key=self.equalities.__contains__)
+            if a not in self.equalities:
+                self._then(demand, b, True, where=graph.negate(a))
+            elif not any(_is_real(arg) for part in ancestors([node]) if part.op == "eq" for arg in part.args):
+                self._require(demand.guard, node)
+            else:
+                first_case, shared = self._coin(), demand._replace(private=False)
+                self._require(graph.apply("and", demand.guard, graph.negate(first_case)), graph.negate(a))
+                self._then(shared, a, True, where=first_case)
+                self._then(shared, b, True, where=graph.negate(first_case))
+
+    def _solve(self, demand: _Demand) -> None:
+        """Peel one operator off a continuous node."""
+        graph, node, value = self.graph, demand.node, demand.value
+        apply, a, b = graph.apply, node.args[0], node.args[-1]
+        if node.op == "pick":
+            self._solve_options(demand)
+        elif node.op in ("add", "sub", "neg"):
+            self._solve_sum(demand)
+        elif (node.op == "mul" and a is b) or (node.op == "pow" and b.op == "const" and b.data):
+            self._solve_power(demand, a, 2 if node.op == "mul" else b.data)
+        elif node.op == "sqrt":
+            self._solve_power(demand, a, 0.5)
+        elif node.op == "abs":
+            self._solve_power(demand, a, 1, signed=True)
+        elif node.op == "mul":
+            factor, other = sorted((a, b), key=lambda arg: (_is_real(arg), arg.serial))
+            zero = FALSE if _is_real(factor) else apply("eq", factor, 0)
+            safe = graph.select(zero, 1, factor)
+            self._then(demand, graph.node(0), value, where=zero)
+            self._then(demand, other, apply("div", value, safe), safe, graph.negate(zero))
+        elif node.op == "div" and _is_real(a):
+            self._then(demand, a, apply("mul", value, b), apply("div", 1, b))
+        elif node.op == "div" and not (a.domain.low <= 0 <= a.domain.high):
+            value = self._where_valid(demand, graph.negate(apply("eq", value, 0)))
+            self._then(demand, b, apply("div", a, value), apply("div", apply("mul", value, value), a))
+        elif node.op == "exp":
+            value = self._where_valid(demand, apply("lt", 0, value))
+            self._then(demand, a, apply("log", value), value)
+        elif node.op == "log":
+            self._then(demand, a, apply("exp", value), apply("exp", apply("neg", value)))
+        else:
+            raise _unsolvable(demand)
+
+    def _where_valid(self, demand: _Demand, valid: Node) -> Node:
+        self._require(demand.guard, valid)
+        return self.graph.select(valid, demand.value, 1)
+
+    def _solve_sum(self, demand: _Demand) -> None:
+        graph, node = self.graph, demand.node
+        newest = max(node.args, key=lambda arg: arg.serial * _is_real(arg))
+        if node.op != "neg" and (newest.op == "draw" or sum(map(_is_real, node.args)) == 1):
+            second = newest is node.args[1]
+            other, flipped = node.args[not second], node.op == "sub"
+            if not (flipped and second):
+                value = graph.apply("add" if flipped else "sub", demand.value, other)
+            else:
+                value = graph.apply("sub", other, demand.value)
+            if other is not newest:
+                self._then(demand, newest, value)
+                return
+        constant, terms = linear_form(node)
+        chosen = next(filter(_is_real, terms), graph.node(0))
+        scale, value = terms.pop(chosen, 1), graph.apply("sub", demand.value, constant)
+        for term, coefficient in terms.items():
+            value = graph.apply("sub", value, graph.apply("mul", coefficient, term))
+        self._then(demand._replace(private=False), chosen, graph.apply("div", value, scale), scale)
+
+    def _solve_power(self, demand: _Demand, base: Node, exponent: float, signed: bool = False) -> None:
+        graph, value = self.graph, demand.value
+        sign: Operand = 1
+        if exponent % 2 == 1 and not signed:
+            sign = graph.select(graph.apply("lt", value, 0), -1, 1)
+            value = graph.apply("abs", value)
+        else:
+            value = self._where_valid(demand, graph.apply("le", 0, value))
+            if base.domain.low < 0 and (signed or exponent % 2 == 0):
+                positive = self._coin()
+                self._require(graph.negate(demand.guard), positive)
+                sign = graph.select(positive, 1, -1)
+        if value.op == "const" and value.data == 0 and exponent != 1:
+            raise _unsolvable(demand)
+        root = graph.apply("pow", value, 1 / exponent)
+        slope = graph.apply("mul", exponent, graph.apply("pow", root, exponent - 1))
+        self._then(demand, base, graph.apply("mul", sign, root), slope)
+
+    def _solve_options(self, demand: _Demand) -> None:
+        graph, (selector, *options) = self.graph, demand.node.args
+        matches = [graph.apply("eq", option, demand.value) for option in options]
+        possible = [position for position, match in enumerate(matches) if match is not FALSE]
+        if TRUE in matches and selector.op in ("lt", "le") and set(selector.args) == set(options):
+            # A censored reading: the density at the very edge counts for nothing beside the atom there.
+            possible = [matches.index(TRUE)]
+        if len(possible) == 1:
+            self._require(demand.guard, graph.at_position(selector, possible[0]))
+            self._then(demand, options[possible[0]], demand.value)
+            return
+        for position, option in enumerate(options):
+            self._then(demand, option, demand.value, where=graph.at_position(selector, position))
+
+    def _pin(self, demand: _Demand) -> None:
+        graph, (guard, draw, value, slope, private, _) = self.graph, demand
+        if not value.domain.numeric:
+            self._require(guard, graph.apply("eq", draw, value))
+            return
+        if not private:
+            simple = guard is TRUE and value.op == "const"
+            if draw in self.pins or (self.pins and not simple):
+                self.demands.append(demand)
+                self._substitute()
+                self._survey()
+                return
+            entangled = not simple and draw in ancestors([value])
+            if not _is_real(draw) and (entangled or not simple or not isinstance(value.data, int)):
+                self._require(guard, graph.apply("eq", draw, value))
+                return
+            if entangled:
+                raise _unsolvable(demand)
+            if guard is not TRUE and draw in ancestors([guard]):
+                chosen = self._coin()
+                self.done.append(graph.apply("eq", chosen, guard))
+                guard = chosen
+            pinned = graph.apply("float", value) if _is_real(draw) else value
+            if not _is_real(draw):
+                pinned = graph.node((bool if draw.domain.kind == "bool" else int)(value.data))
+            self.pins[draw] = graph.select(guard, pinned, graph.draw(draw.data, draw.args))
+        self.done.append(graph.density(draw.data, guard, value, *draw.args))
+        if slope.op != "const" or abs(slope.data) != 1:
+            self.done.append(graph.weight(graph.select(guard, graph.apply("div", 1, graph.apply("abs", slope)), 1)))
+
+
+def _unsolvable(demand: _Demand) -> InputError:
+    return InputError(
+        "this equality has probability zero, and cannot be solved for one draw to give it a density",
+        demand.span,
+        "Observe it with noise, as in observe(normal(expression, 0.01), value), or observe an interval.",
+    )

@@ -1,0 +1,154 @@
+"""Truth, equality, order and identity of any two values."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from holtzen.frontend.iteration import any_present, entries_of, length_of, packed
+from holtzen.frontend.machine import Machine
+from holtzen.frontend.merging import select
+from holtzen.frontend.native import for_each_option, is_concrete
+from holtzen.frontend.scalars import less, operate
+from holtzen.frontend.values import (
+    ATOMS,
+    SCALARS,
+    Choice,
+    Condition,
+    Container,
+    Dict,
+    Entries,
+    List,
+    Set,
+    Value,
+    View,
+    plain,
+    type_name,
+    unwrap,
+)
+from holtzen.ir.node import Node
+
+
+def truth(machine: Machine, value: Value) -> Condition:
+    kind = type(value)
+    result: Condition = True
+    if kind is Node:
+        if value.domain.kind == "bool":
+            result = value
+        elif value.domain.numeric:
+            result = machine.negate(operate(machine, "eq", value, 0))
+        else:
+            result = plain(machine.graph.pick(value, [bool(option) for option in value.domain.values]))
+    elif kind in SCALARS or kind is tuple or kind is range:
+        result = bool(value)
+    elif kind is Choice:
+        result = for_each_option(machine, value, partial(truth, machine))
+    elif kind is View or isinstance(value, Container):
+        result = any_present(machine, (value.source if kind is View else value).value)
+    return result
+
+
+def equal(machine: Machine, a: Value, b: Value) -> Condition:
+    result: Condition
+    if type(a) in ATOMS and type(b) in ATOMS:
+        result = operate(machine, "eq", a, b)
+    elif isinstance(a, List) and isinstance(b, List):
+        result = _equal_sequences(machine, a.value, b.value)
+    elif type(a) is Choice or type(b) is Choice:
+        choice, other = (a, b) if type(a) is Choice else (b, a)
+        result = for_each_option(machine, choice, partial(equal, machine, other))
+    elif type(a) is tuple and type(b) is tuple:
+        result = _equal_sequences(machine, Entries(a), Entries(b))
+    elif (_is_set_like(a) and _is_set_like(b)) or (type(a) is Dict and type(b) is Dict):
+        a, b = (View(side, "items") if type(side) is Dict else side for side in (a, b))
+        result = machine.both(is_subset(machine, a, b), is_subset(machine, b, a))
+    else:
+        result = a is b or (type(a) is range and a == b)
+    return result
+
+
+def _is_set_like(value: Value) -> bool:
+    return type(value) is Set or (type(value) is View and value.part != "values")
+
+
+def _equal_sequences(machine: Machine, a: Entries, b: Entries) -> Condition:
+    same: Condition = operate(machine, "eq", length_of(machine, a), length_of(machine, b))
+    if same is False:
+        return False
+    length, items = packed(machine, a)
+    for place, (x, y) in enumerate(zip(items, packed(machine, b)[1], strict=False)):
+        matches = x is y or equal(machine, x, y)
+        same = machine.both(same, machine.either(operate(machine, "le", length, place), matches))
+        if same is False:
+            break
+    return same
+
+
+def occurs(machine: Machine, item: Value, entries: Entries) -> Condition:
+    found: Condition = False
+    for entry in entries:
+        present, other = unwrap(entry)
+        found = machine.either(found, machine.both(present, item is other or equal(machine, item, other)))
+        if found is True:
+            break
+    return found
+
+
+def is_subset(machine: Machine, a: Value, b: Value) -> Condition:
+    within: Condition = True
+    others = entries_of(machine, b)
+    for entry in entries_of(machine, a):
+        present, item = unwrap(entry)
+        within = machine.both(within, machine.either(machine.negate(present), occurs(machine, item, others)))
+    return within
+
+
+def precedes(machine: Machine, name: str, a: Value, b: Value) -> Condition:
+    """`a < b` if `name` is "lt", and `a <= b` if it is "le"."""
+    result: Condition
+    if type(a) in ATOMS and type(b) in ATOMS:
+        result = operate(machine, name, a, b)
+    elif type(a) is Choice:
+        result = for_each_option(machine, a, lambda option: precedes(machine, name, option, b))
+    elif type(b) is Choice:
+        result = for_each_option(machine, b, partial(precedes, machine, name, a))
+    elif (type(a) is tuple and type(b) is tuple) or (isinstance(a, List) and isinstance(b, List)):
+        result = _precedes_in_sequence(machine, name, entries_of(machine, a), entries_of(machine, b))
+    elif _is_set_like(a) and _is_set_like(b):
+        result = machine.both(is_subset(machine, a, b), name == "le" or machine.negate(is_subset(machine, b, a)))
+    else:
+        machine.fail(f"TypeError: values of types {type_name(a)!r} and {type_name(b)!r} have no order")
+    return result
+
+
+def _precedes_in_sequence(machine: Machine, name: str, a: Entries, b: Entries) -> Condition:
+    (length_a, items_a), (length_b, items_b) = packed(machine, a), packed(machine, b)
+    undecided: Condition = True
+    differences = []
+    for place, (x, y) in enumerate(zip(items_a, items_b, strict=False)):
+        inside = machine.both(less(machine, place, length_a), less(machine, place, length_b))
+        differs = machine.both(inside, machine.negate(x is y or equal(machine, x, y)))
+        first = machine.both(undecided, differs)
+        differences.append((differs, machine.branch(first, partial(precedes, machine, name, x, y), bool)))
+        undecided = machine.both(undecided, machine.negate(differs))
+        if undecided is False:
+            break
+    result: Condition = operate(machine, name, length_a, length_b)
+    for differs, verdict in reversed(differences):
+        result = select(machine.graph, differs, verdict, result)
+    return result
+
+
+def identical(machine: Machine, a: Value, b: Value) -> Condition:
+    result: Condition
+    if type(b) is Choice or (type(b) is Node and type(a) is not Choice):
+        a, b = b, a
+    if type(a) is Choice:
+        result = for_each_option(machine, a, partial(identical, machine, b))
+    elif type(a) is Node and (b is None or type(b) is bool):
+        options = a.domain.values if a.domain.listed else ()
+        result = bool(options) and plain(machine.graph.pick(a, [option is b for option in options]))
+    elif type(a) in ATOMS and type(b) in ATOMS and type(a) is Node:
+        result = equal(machine, a, b)
+    else:
+        result = a is b or (is_concrete(a) and type(a) is type(b) and a == b)
+    return result

@@ -1,0 +1,104 @@
+"""Calls of the model's own functions, which are inlined."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from holtzen.frontend.machine import Exit, Machine, Path
+from holtzen.frontend.scopes import Frame
+from holtzen.frontend.unrolling import note_random_recursion
+from holtzen.frontend.values import UNBOUND, Cell, Dict, Entries, Function, Value
+
+MOST_CALL_DEPTH = 1000
+"""As in CPython by default."""
+
+RETURN = "return"
+_CALLS_PER_THREAD = 12
+
+
+def parameter_names(signature: ast.arguments) -> list[str]:
+    extras = [extra for extra in (signature.vararg, signature.kwarg) if extra]
+    return [arg.arg for arg in (*signature.posonlyargs, *signature.args, *signature.kwonlyargs, *extras)]
+
+
+class Definition:
+    """A `def` or `lambda`, compiled once. Each evaluation of it makes a closure."""
+
+    def __init__(self, name: str, signature: ast.arguments, size: int, body: Callable[[Frame], Any]) -> None:
+        self.name = name
+        self.signature = signature
+        self.names = parameter_names(signature)
+        self.positional = len(signature.posonlyargs) + len(signature.args)
+        self.size = size
+        self.body = body
+        self.active: list[Path] = []
+        """The path at each call of it that has not returned."""
+        self.random_depth = 0
+        self.random_calls = 0
+
+    def close(self, parent: Frame, defaults: dict[str, Value]) -> Function:
+        def invoke(machine: Machine, /, *args: Value, **named: Value) -> Value:
+            if named or len(args) != len(self.names) or len(args) != self.positional:
+                args = self._bind(machine, args, named, defaults)
+            cells = [Cell(value, machine.now) for value in (*args, *[UNBOUND] * (self.size - len(args)))]
+            return self._run(machine, Frame(cells, parent))
+
+        return Function(self.name, invoke)
+
+    def _run(self, machine: Machine, frame: Frame) -> Value:
+        machine.spend(1)
+        if machine.depth >= MOST_CALL_DEPTH:
+            machine.fail(f"RecursionError: calls are nested more than {MOST_CALL_DEPTH:,} deep")
+        random = bool(self.active) and self.active[-1] is not machine.path
+        self.random_calls = self.random_calls + random if self.active else 0
+        if random:
+            note_random_recursion(machine, self.random_depth + 1, self.random_calls)
+        exit = frame.exits[RETURN] = Exit(machine)
+        span = machine.graph.span
+        self.active.append(machine.path)
+        self.random_depth += random
+        machine.depth += 1
+        try:
+            if machine.depth % _CALLS_PER_THREAD:
+                return machine.gather(exit, lambda: self.body(frame))
+            return _on_a_fresh_stack(lambda: machine.gather(exit, lambda: self.body(frame)))
+        finally:
+            machine.depth -= 1
+            self.random_depth -= random
+            self.active.pop()
+            machine.graph.span = span
+
+    def _bind(
+        self, machine: Machine, args: Sequence[Value], named: dict[str, Value], defaults: dict[str, Value]
+    ) -> tuple[Value, ...]:
+        signature = self.signature
+        ordinary = self.names[: self.positional + len(signature.kwonlyargs)]
+        values = dict(zip(self.names[: self.positional], args, strict=False))
+        if signature.vararg:
+            values[signature.vararg.arg] = tuple(args[self.positional :])
+        elif len(args) > self.positional:
+            machine.fail(f"TypeError: {self.name}() takes {self.positional} arguments, but got {len(args)}")
+        extra = Entries()
+        for name, value in named.items():
+            if name in ordinary[len(signature.posonlyargs) :] and name not in values:
+                values[name] = value
+            elif signature.kwarg and name not in values:
+                extra.append((name, value))
+            else:
+                machine.fail(f"TypeError: {self.name}() got an unexpected or repeated argument {name!r}")
+        if signature.kwarg:
+            values[signature.kwarg.arg] = Dict(extra, machine.now)
+        for name in ordinary:
+            if name not in values and name not in defaults:
+                machine.fail(f"TypeError: {self.name}() is missing the argument {name!r}")
+        return tuple(values[name] if name in values else defaults[name] for name in self.names)
+
+
+def _on_a_fresh_stack(run: Callable[[], Value]) -> Value:
+    """Each call of the model takes many frames of ours, and the recursion limit is the host's to set."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(run).result()

@@ -1,0 +1,338 @@
+"""The state of the partial evaluator, and how it forks at a random branch and joins again.
+
+Each arm runs on the one heap. Its writes go on a trail and are undone; then the arms' versions of each cell
+are merged. An arm that jumps (`break`, `continue`, `return`) is parked at its target and merged there.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from holtzen.frontend.merging import merge, merge_entries
+from holtzen.frontend.values import Cell, Condition, Container, Entries, Value, plain
+from holtzen.ir.errors import InputError, Span
+from holtzen.ir.graph import Graph
+from holtzen.ir.node import FALSE, TRUE, Node
+from holtzen.ir.program import Assume, Check, Guards, Observation, Statement
+
+MOST_STEPS = 20_000_000
+"""Loop iterations and calls in one program."""
+
+Oracle = Callable[[Node, Sequence[Observation]], bool]
+"""Whether a condition can hold on a run that survives the observations."""
+
+_RECALLED_GUARDS = 6
+
+
+class Halt(Exception):
+    """No run continues from here: each has crashed, been rejected, or been parked."""
+
+
+class Path:
+    """The runs of `parent` on which `selector` takes the value at `position`."""
+
+    __slots__ = ("guard", "parent", "position", "selector", "survivors_of")
+
+    def __init__(self, parent: Path | None, selector: Node, position: int) -> None:
+        self.parent = parent
+        self.selector = selector
+        self.position = position
+        self.guard: Node | None = None if parent else TRUE
+        self.survivors_of: Exit | None = None
+        """Set if the condition says only that the run was not parked at this exit."""
+
+
+class Exit:
+    """A place that runs jump to: the end of a loop, of an iteration, or of a call."""
+
+    __slots__ = ("conditions", "parked", "path", "trail_length")
+
+    def __init__(self, machine: Machine) -> None:
+        self.trail_length = len(machine.trail)
+        self.path = machine.path
+        self.parked: list[Outcome] = []
+        self.conditions: dict[Path, Node] = {}
+
+
+class Jump(NamedTuple):
+    target: Exit
+    value: Value = None
+
+
+class Outcome(NamedTuple):
+    path: Path
+    cells: dict[Cell, Any]
+    value: Value
+    time: int
+
+
+class Machine:
+    def __init__(self, data: Mapping[str, Any], can_hold: Oracle, recording: bool) -> None:
+        self.graph = Graph()
+        self.data = data
+        self.inputs: dict[str, Value] = {}
+        """The data that the model has read."""
+        self.can_hold = can_hold
+        self.recording = recording
+        self.observations: list[Observation] = []
+        self.checks: list[Check] = []
+        self.statements: list[Statement] = []
+        self.root = self.path = Path(None, TRUE, 0)
+        self.trail: list[tuple[Cell, Any, int]] = []
+        self.now = 0
+        self.epoch = 0
+        """When the innermost fork opened. A cell stamped since then is already on the trail, or new."""
+        self.escapes: list[Exit] = []
+        """The exit of each parked arm that is not merged yet."""
+        self.steps = 0
+        self.effects = 0
+        """Counts draws, and what `attempt` had to undo."""
+        self.depth = 0
+        self.reward = self.cell(0)
+        self.valid_rows: dict[Any, Any] = {}
+        """Tables of weights that have passed their checks."""
+
+    @property
+    def span(self) -> Span:
+        assert self.graph.span is not None
+        return self.graph.span
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > MOST_STEPS:
+            cause = f"the program takes more than the limit of {MOST_STEPS:,} steps to unroll"
+            raise InputError(cause, self.span, "Make the loop or the collection smaller, or check that it ends.")
+
+    def cell(self, value: Value) -> Cell:
+        return Cell(value, self.now)
+
+    def write(self, cell: Cell, value: Any) -> None:
+        if cell.stamp < self.epoch:
+            self.trail.append((cell, cell.value, cell.stamp))
+            cell.stamp = self.epoch
+        cell.value = value
+
+    def edit(self, container: Container) -> Entries:
+        """The container's entries, safe to change in place."""
+        if container.stamp < self.epoch:
+            self.write(container, container.value.clone())
+        return container.value
+
+    def both(self, a: Condition, b: Condition) -> Condition:
+        return b if a is True else a if b is True else plain(self.graph.apply("and", a, b))
+
+    def either(self, a: Condition, b: Condition) -> Condition:
+        return b if a is False else a if b is False else plain(self.graph.apply("or", a, b))
+
+    def negate(self, a: Condition) -> Condition:
+        return self.graph.negate(a) if isinstance(a, Node) else not a
+
+    def guard(self) -> Node:
+        """Whether a run gets here."""
+        missing, path = [], self.path
+        while path.guard is None and path.parent:
+            missing.append(path)
+            path = path.parent
+        guard = path.guard or TRUE
+        for path in reversed(missing):
+            guard = path.guard = self.graph.apply("and", guard, self._condition(path))
+        return guard
+
+    def guards(self) -> Guards:
+        return tuple(self._condition(path) for path in _between(self.root, self.path))
+
+    def _condition(self, path: Path) -> Node:
+        return self.graph.at_position(path.selector, path.position)
+
+    def crash_if(self, condition: Condition, cause: str, advice: str = "") -> None:
+        if condition is False:
+            return
+        happens = self.graph.apply("and", self.guard(), condition)
+        if happens is not FALSE:
+            self.checks.append(Check(happens, len(self.observations), self.span, cause, advice))
+        if condition is True:
+            raise Halt
+
+    def fail(self, cause: str, advice: str = "") -> NoReturn:
+        """Crash every run that gets here. It is an error only if some run does."""
+        self.crash_if(True, cause, advice)
+        raise Halt
+
+    def observe(self, condition: Condition) -> None:
+        if condition is True:
+            return
+        holds = self.graph.apply("or", self.graph.negate(self.guard()), condition)
+        self.observations.append(Observation(holds, self.span))
+        if self.recording:
+            self.statements.append(Assume(self.guards(), self.graph.node(condition), self.observations[-1]))
+        if condition is False:
+            raise Halt
+
+    def halt_if_unreachable(self) -> None:
+        if not self.can_hold(self.guard(), self.observations):
+            raise Halt
+
+    def branch(self, condition: Condition, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+        if isinstance(condition, Node):
+            if condition.op == "not":
+                return self.split(condition.args[0], (if_true, if_false), (0, 1))
+            return self.split(condition, (if_false, if_true), (1, 0))
+        return if_true() if condition else if_false()
+
+    def when(self, condition: Condition, action: Callable[[], Any]) -> Any:
+        return self.branch(condition, action, nothing)
+
+    def split(self, selector: Node, arms: Sequence[Callable[[], Any]], order: Sequence[int] = ()) -> Any:
+        """Run one arm for each value of `selector`, and merge their results and their writes."""
+        entry, epoch, trail = self.path, self.epoch, self.trail
+        known: Path | None = entry
+        for _ in range(_RECALLED_GUARDS):
+            if known is None:
+                break
+            if known.selector is selector:
+                return arms[known.position]()
+            known = known.parent
+        span, start, escapes, opened = self.graph.span, len(trail), len(self.escapes), self.now + 1
+        outcomes: dict[int, Outcome] = {}
+        for position in order or range(len(arms)):
+            self.epoch = self.now = self.now + 1
+            self.path = Path(entry, selector, position)
+            try:
+                value = arms[position]()
+                if type(value) is Jump:
+                    self.park(value)
+                else:
+                    cells = self._written(start) if len(trail) > start else {}
+                    outcomes[position] = Outcome(self.path, cells, value, 0)
+            except Halt:
+                pass
+            if len(trail) > start:
+                self._undo(start)
+        self.path, self.epoch, self.graph.span = entry, epoch, span
+        if len(self.escapes) > escapes:
+            self._continue_with_survivors(selector, outcomes, self.escapes[escapes:])
+        if not outcomes:
+            raise Halt
+        return self._join(selector, outcomes, opened)
+
+    def _join(self, selector: Node, outcomes: dict[int, Outcome], opened: int) -> Value:
+        live = list(outcomes.values())
+        arms = [outcomes.get(position, live[0]) for position in range(selector.domain.size)]
+        written = {cell: value for outcome in live for cell, value in outcome.cells.items()}
+        for cell, value in written.items():
+            own = cell.born >= opened
+            versions = [value if own else arm.cells.get(cell, cell.value) for arm in arms]
+            self.write(cell, self._merged(cell, selector, versions))
+        return merge(self.graph, selector, [arm.value for arm in arms])
+
+    def _merged(self, cell: Cell, selector: Node, versions: Sequence[Any]) -> Any:
+        return (merge_entries if isinstance(cell, Container) else merge)(self.graph, selector, versions)
+
+    def _continue_with_survivors(self, selector: Node, outcomes: dict[int, Outcome], exits: list[Exit]) -> None:
+        self.epoch = self.now = self.now + 1
+        alive = [FALSE] * selector.domain.size
+        for position, outcome in outcomes.items():
+            alive[position] = self.graph.all_of(map(self._condition, _between(self.path, outcome.path)[1:]))
+        self._restrict(self.graph.pick(selector, alive), exits)
+
+    def _restrict(self, alive: Node, exits: list[Exit]) -> None:
+        if alive.op != "const":
+            selector, position = (alive.args[0], 0) if alive.op == "not" else (alive, 1)
+            self.path = Path(self.path, selector, position)
+            self.path.survivors_of = exits[0] if exits.count(exits[0]) == len(exits) else None
+
+    def _written(self, start: int) -> dict[Cell, Any]:
+        return {entry[0]: entry[0].value for entry in self.trail[start:]}
+
+    def _undo(self, start: int) -> None:
+        for cell, value, stamp in reversed(self.trail[start:]):
+            cell.value, cell.stamp = value, stamp
+        del self.trail[start:]
+
+    def park(self, jump: Jump) -> None:
+        target = jump.target
+        target.parked.append(Outcome(self.path, self._written(target.trail_length), jump.value, self.now))
+        self.escapes.append(target)
+
+    def gather(self, exit: Exit, run: Callable[[], Any]) -> Any:
+        """Run a region, and merge the runs that leave it for `exit`. Gives their value, or an outer jump."""
+        epoch, escapes = self.epoch, len(self.escapes)
+        try:
+            result = run()
+            if type(result) is Jump and result.target is exit:
+                result = result.value
+            if not exit.parked:
+                return result
+            self.park(result if type(result) is Jump else Jump(exit, result))
+        except Halt:
+            if not exit.parked:
+                raise
+        self._undo(exit.trail_length)
+        outer = [target for target in self.escapes[escapes:] if target is not exit]
+        self.escapes[escapes:] = outer
+        self.path, self.epoch = exit.path, epoch
+        conditions = [self._arrival(exit, outcome.path) for outcome in exit.parked]
+        if outer:
+            self.epoch = self.now = self.now + 1
+            self._restrict(self.graph.any_of(conditions), outer)
+        return self._resume(exit.parked, conditions)
+
+    def _arrival(self, exit: Exit, path: Path) -> Node:
+        """Whether a run took `path`, given that it was not parked at `exit` earlier."""
+        steps = []
+        while path is not exit.path and path not in exit.conditions and path.parent:
+            steps.append(path)
+            path = path.parent
+        condition = exit.conditions.get(path, TRUE)
+        for step in reversed(steps):
+            if step.survivors_of is not exit:
+                condition = self.graph.apply("and", condition, self._condition(step))
+            exit.conditions[step] = condition
+        return condition
+
+    def _resume(self, parked: list[Outcome], conditions: list[Node]) -> Value:
+        earlier = list(zip(parked, conditions, strict=True))[-2::-1]
+        for cell in {cell: None for outcome in parked for cell in outcome.cells}:
+            version = parked[-1].cells.get(cell, cell.value)
+            for outcome, condition in earlier:
+                own = outcome.cells.get(cell, cell.value)
+                if own is not version and cell.born <= outcome.time and condition is not FALSE:
+                    version = own if condition is TRUE else self._merged(cell, condition, (version, own))
+            self.write(cell, version.clone() if isinstance(cell, Container) else version)
+        value = parked[-1].value
+        for outcome, condition in earlier:
+            if condition is not FALSE:
+                value = outcome.value if condition is TRUE else merge(self.graph, condition, (value, outcome.value))
+        return value
+
+    def attempt(self, evaluate: Callable[[], Condition]) -> tuple[Node | None, list[Check]]:
+        """A condition that is false where it would crash and None if it always would, with no effects."""
+        kept = self.checks, self.observations, self.statements, self.path, self.epoch, self.graph.span
+        checks: list[Check] = []
+        self.checks, self.observations, self.statements, self.path = checks, [], [], self.root
+        self.epoch = self.now = self.now + 1
+        start = len(self.trail)
+        try:
+            value = evaluate()
+            crashes = self.graph.any_of(check.happens for check in checks)
+            return self.graph.apply("and", self.graph.negate(crashes), value), checks
+        except Halt:
+            return None, checks
+        finally:
+            self.effects += len(self.observations) + (len(self.trail) > start)
+            self._undo(start)
+            self.checks, self.observations, self.statements, self.path, self.epoch, self.graph.span = kept
+
+
+def nothing() -> None:
+    return None
+
+
+def _between(outer: Path, inner: Path) -> list[Path]:
+    """The steps from `outer` down to `inner`."""
+    steps = []
+    while inner is not outer and inner.parent:
+        steps.append(inner)
+        inner = inner.parent
+    return steps[::-1]

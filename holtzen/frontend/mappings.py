@@ -1,0 +1,185 @@
+"""Dicts and sets, whose keys may be random. Both are lists of (key, value) pairs in order of insertion."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+
+from holtzen.frontend.comparing import equal
+from holtzen.frontend.iteration import each, entries_of
+from holtzen.frontend.machine import Machine
+from holtzen.frontend.merging import select
+from holtzen.frontend.native import by_cases, for_each_option, freeze, is_concrete
+from holtzen.frontend.scalars import GUARD_IT
+from holtzen.frontend.values import (
+    Choice,
+    Condition,
+    Container,
+    Dict,
+    Entries,
+    Maybe,
+    Set,
+    Value,
+    plain,
+    type_name,
+    unwrap,
+)
+from holtzen.ir.node import Node
+
+_RANDOM_KEYS = object()
+"""Stands in `Entries.places` for all keys that are not concrete."""
+_MOST_KEY_CASES = 4096
+
+
+def _places(entries: Entries) -> dict[Value, tuple[int, ...]]:
+    if entries.places is None:
+        entries.places = {}
+        for place, entry in enumerate(entries):
+            _note_place(entries.places, unwrap(entry)[1][0], place)
+    return entries.places
+
+
+def _note_place(places: dict[Value, tuple[int, ...]], key: Value, place: int) -> None:
+    key = key if is_concrete(key) else _RANDOM_KEYS
+    places[key] = (*places.get(key, ()), place)
+
+
+def _require_hashable(machine: Machine, key: Value) -> None:
+    if isinstance(key, Container):
+        machine.fail(f"TypeError: unhashable type: {type_name(key)!r}", "Use a tuple as the key.")
+    for part in key if type(key) is tuple else ():
+        _require_hashable(machine, part)
+
+
+def _matches(machine: Machine, entries: Entries, key: Value) -> list[tuple[int, Condition]]:
+    """The places that can hold `key`, each with whether it does. On any run at most one does."""
+    places = _places(entries)
+    candidates: Iterable[int] = range(len(entries))
+    if is_concrete(key):
+        candidates = places.get(key, ()) + places.get(_RANDOM_KEYS, ())
+    else:
+        _require_hashable(machine, key)
+    hits = []
+    for place in candidates:
+        present, (other, _) = unwrap(entries[place])
+        hit = machine.both(present, equal(machine, key, other))
+        if hit is not False:
+            hits.append((place, hit))
+    return hits
+
+
+def _found(machine: Machine, entries: Entries, key: Value, hits: list[tuple[int, Condition]]) -> Condition:
+    if type(key) is Node and 0 < key.domain.size <= len(entries):
+        places = _places(entries)
+        if all(value in places and type(entries[places[value][0]]) is not Maybe for value in key.domain.values):
+            return True
+    found: Condition = plain(machine.graph.any_of(hit for _, hit in hits))
+    return found
+
+
+def contains(machine: Machine, target: Container, key: Value) -> Condition:
+    return _found(machine, target.value, key, _matches(machine, target.value, key))
+
+
+def lookup(machine: Machine, target: Container, key: Value, otherwise: Callable[[], Value] | None = None) -> Value:
+    """The value for `key`. Where there is none, the result of `otherwise`, or a crash."""
+    entries = target.value
+    if type(key) in (Node, tuple, Choice) and not is_concrete(key) and _RANDOM_KEYS not in _places(entries):
+        _require_hashable(machine, key)
+        nodes: dict[Node, None] = {}
+        freeze(machine, key, nodes)
+        if 0 < math.prod(node.domain.size for node in nodes) <= _MOST_KEY_CASES:
+            return by_cases(machine, "a key", key, lambda known: lookup(machine, target, known, otherwise))
+    hits = _matches(machine, entries, key)
+    values = [unwrap(entries[place])[1][1] for place, _ in hits]
+    value = values[-1] if values else None
+    for (_, hit), candidate in zip(hits[:-1], values, strict=False):
+        value = select(machine.graph, hit, candidate, value)
+    found = _found(machine, entries, key, hits)
+    if otherwise:
+        return machine.branch(found, lambda: value, otherwise)
+    cause = f"KeyError: {key!r}" if is_concrete(key) else "KeyError: the key can be missing"
+    machine.crash_if(machine.negate(found), cause, GUARD_IT)
+    return value
+
+
+def store(machine: Machine, target: Container, key: Value, value: Value, present: Condition = True) -> None:
+    """Set the value for `key` on the runs where `present` holds."""
+    hits = _matches(machine, target.value, key)
+    new = machine.both(present, machine.negate(_found(machine, target.value, key, hits)))
+    entries = machine.edit(target)
+    for place, hit in hits:
+        held, (old_key, old) = unwrap(entries[place])
+        pair = (old_key, select(machine.graph, machine.both(present, hit), value, old))
+        if type(target) is Set and is_concrete(key) and is_concrete(old_key):
+            # A set has no order to keep, so one entry serves for all the ways that an element can join.
+            held, new = present if len(hits) == 1 and present is True else machine.either(held, new), False
+        entries[place] = pair if held is True else Maybe(held, pair)
+    if new is not False:
+        _note_place(_places(entries), key, len(entries))
+        entries.add(new, (key, value))
+
+
+def discard(machine: Machine, target: Container, key: Value, /) -> None:
+    hits = dict(_matches(machine, target.value, key))
+    kept = Entries()
+    for place, (present, pair) in enumerate(map(unwrap, target.value)):
+        kept.add(machine.both(present, machine.negate(hits.get(place, False))), pair)
+    machine.write(target, kept)
+
+
+def pop(machine: Machine, target: Container, key: Value, *default: Value) -> Value:
+    value = lookup(machine, target, key, (lambda: default[0]) if default else None)
+    discard(machine, target, key)
+    return value
+
+
+def add_all(machine: Machine, target: Set, *sources: Value) -> None:
+    for source in sources:
+        for present, item in map(unwrap, entries_of(machine, source).clone()):
+            store(machine, target, item, None, present)
+
+
+def new_set(machine: Machine, *sources: Value) -> Set:
+    result = Set(Entries(), machine.now)
+    add_all(machine, result, *sources)
+    return result
+
+
+def filtered(machine: Machine, source: Value, other: Value, inside: bool) -> Set:
+    """The elements of `source` that are, or are not, in `other`."""
+    members, result = new_set(machine, other), Entries()
+    for present, item in map(unwrap, entries_of(machine, source)):
+        member = contains(machine, members, item)
+        result.add(machine.both(present, member if inside else machine.negate(member)), (item, None))
+    return Set(result, machine.now)
+
+
+def symmetric_difference(machine: Machine, a: Value, b: Value, /) -> Set:
+    b = new_set(machine, b)
+    return new_set(machine, filtered(machine, a, b, False), filtered(machine, b, a, False))
+
+
+def update(machine: Machine, target: Dict, source: Value = (), /, **named: Value) -> None:
+    if type(source) is Choice:
+        for_each_option(machine, source, lambda option: update(machine, target, option))
+    elif type(source) is Dict:
+        for present, (key, value) in map(unwrap, source.value.clone()):
+            store(machine, target, key, value, present)
+    else:
+        each(machine, source, lambda pair: _store_pair(machine, target, pair))
+    for key, value in named.items():
+        store(machine, target, key, value)
+
+
+def _store_pair(machine: Machine, target: Dict, pair: Value) -> None:
+    parts = entries_of(machine, pair)
+    if len(parts) != 2 or parts.ragged:
+        machine.fail("ValueError: each element of a dict must be a (key, value) pair")
+    store(machine, target, parts[0], parts[1])
+
+
+def new_dict(machine: Machine, source: Value = (), /, **named: Value) -> Dict:
+    result = Dict(Entries(), machine.now)
+    update(machine, result, source, **named)
+    return result

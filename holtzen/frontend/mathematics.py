@@ -1,0 +1,167 @@
+"""The `math` module and the numeric built-ins, on arguments that may be continuous."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+from holtzen.frontend.calls import call
+from holtzen.frontend.iteration import entries_of
+from holtzen.frontend.machine import Machine
+from holtzen.frontend.merging import select
+from holtzen.frontend.native import for_each_option, freeze, natively
+from holtzen.frontend.operations import binary, unary
+from holtzen.frontend.scalars import less, operate
+from holtzen.frontend.values import Choice, Function, List, Module, Stream, Value, unwrap
+from holtzen.ir.domain import MOST_LISTED
+from holtzen.ir.errors import InputError
+from holtzen.ir.node import Node
+from holtzen.ir.operators import OPERATORS, TooLarge
+
+_LARGEST_FACTORIAL = 50_000
+_MOST_CASES = MOST_LISTED // 32
+
+
+def numeric(name: str, exact: Callable[..., Any], formula: Callable[..., Value] | None) -> Function:
+    """CPython's own function where the arguments take few values, and `formula` over the graph otherwise."""
+
+    def apply(machine: Machine, /, *args: Value, **named: Value) -> Value:
+        if args and type(args[0]) is Choice:
+            return for_each_option(machine, args[0], lambda option: apply(machine, option, *args[1:], **named))
+        args = tuple(List(entries_of(machine, arg), machine.now) if type(arg) is Stream else arg for arg in args)
+        nodes: dict[Node, None] = {}
+        freeze(machine, (*args, *named.values()), nodes)
+        if formula is None or 0 < math.prod(node.domain.size for node in nodes) <= _MOST_CASES:
+            return natively(machine, f"{name}()", exact, *args, **named)
+        return call(machine, Function(name, formula), *args, **named)
+
+    return Function(name, apply)
+
+
+def _ceil(m: Machine, x: Value) -> Value:
+    return unary(m, "neg", unary(m, "floor", unary(m, "neg", x)))
+
+
+def truncate(m: Machine, x: Value) -> Value:
+    if type(x) is Node and x.domain.integral:
+        return operate(m, "add", x, 0)
+    return select(m.graph, less(m, x, 0), _ceil(m, x), unary(m, "floor", x))
+
+
+def rounded(m: Machine, x: Value, ndigits: Value = None) -> Value:
+    if type(x) is Node and x.domain.integral and not ndigits:
+        return x
+    if ndigits is not None:
+        if type(x) is not Node or x.domain.kind != "real":
+            return natively(m, "round() to digits", round, x, ndigits)
+        scale = binary(m, "pow", 10, ndigits)
+        return binary(m, "div", rounded(m, binary(m, "mul", x, scale)), scale)
+    if x.domain.kind == "real" and x.domain.atomless:
+        return unary(m, "floor", binary(m, "add", x, 0.5))
+    below = unary(m, "floor", x)
+    excess = operate(m, "sub", x, below)
+    tie_rises = m.both(operate(m, "le", 0.5, excess), operate(m, "eq", operate(m, "mod", below, 2), 1))
+    return operate(m, "add", below, m.either(less(m, 0.5, excess), tie_rises))
+
+
+def _log(m: Machine, x: Value, base: Value = None) -> Value:
+    return unary(m, "log", x) if base is None else binary(m, "div", unary(m, "log", x), unary(m, "log", base))
+
+
+def _hyperbolic(sign: str) -> Callable[[Machine, Value], Value]:
+    return lambda m, x: binary(m, "div", binary(m, sign, unary(m, "exp", x), unary(m, "exp", unary(m, "neg", x))), 2)
+
+
+def _hypot(m: Machine, *sides: Value) -> Value:
+    return unary(m, "sqrt", reduce(partial(binary, m, "add"), [binary(m, "mul", side, side) for side in sides]))
+
+
+def _distance(m: Machine, p: Value, q: Value) -> Value:
+    a, b = entries_of(m, p), entries_of(m, q)
+    if len(a) != len(b) or a.ragged or b.ragged:
+        m.fail("ValueError: both points must have the same number of dimensions")
+    return _hypot(m, *map(partial(binary, m, "sub"), a, b))
+
+
+def _atan2(m: Machine, y: Value, x: Value) -> Value:
+    """The half-angle formula, whose divisor vanishes only on the negative axis."""
+    divisor = operate(m, "add", _hypot(m, x, y), x)
+    half = m.graph.apply("atan", m.graph.apply("div", y, divisor))
+    on_axis = select(m.graph, less(m, x, 0), math.pi, 0.0)
+    return select(m.graph, less(m, 0, divisor), m.graph.apply("mul", 2, half), on_axis)
+
+
+def _isclose(m: Machine, a: Value, b: Value, *, rel_tol: Value = 1e-9, abs_tol: Value = 0.0) -> Value:
+    gap = unary(m, "abs", binary(m, "sub", a, b))
+    margins = [abs_tol, *(binary(m, "mul", rel_tol, unary(m, "abs", side)) for side in (a, b))]
+    return reduce(m.either, [operate(m, "le", gap, margin) for margin in margins])
+
+
+def fold(m: Machine, name: str, items: Value, start: Value) -> Value:
+    """The sum or the product of some items."""
+    for present, item in map(unwrap, entries_of(m, items).clone()):
+        if present is True:
+            start = binary(m, name, start, item)
+        elif type(item) is int or (type(item) is Node and item.domain.kind in ("int", "real")):
+            start = binary(m, name, start, select(m.graph, present, item, int(name == "mul")))
+        else:
+            start = m.branch(present, partial(binary, m, name, start, item), partial(lambda kept: kept, start))
+    return start
+
+
+def _fsum(m: Machine, items: Value) -> Value:
+    total = fold(m, "add", items, 0.0)
+    if type(total) is Node and total.domain.kind != "real":
+        raise InputError("math.fsum() is not supported on so many random terms", m.span, "Use sum().")
+    return total
+
+
+def _bounded(function: Callable[..., int]) -> Callable[..., int]:
+    def checked(*args: int) -> int:
+        if min(args, default=0) > _LARGEST_FACTORIAL:
+            raise TooLarge
+        return function(*args)
+
+    return checked
+
+
+_FORMULAS: dict[str, Callable[..., Value]] = {
+    **{name: partial(lambda op, m, x: unary(m, op, x), name) for name in OPERATORS if hasattr(math, name)},
+    "pow": lambda m, x, y: binary(m, "pow", unary(m, "float", x), y),
+    "log": _log,
+    "log2": lambda m, x: _log(m, x, 2),
+    "log10": lambda m, x: _log(m, x, 10),
+    "exp2": lambda m, x: binary(m, "pow", 2.0, x),
+    "ceil": _ceil,
+    "trunc": truncate,
+    "fabs": lambda m, x: unary(m, "float", unary(m, "abs", x)),
+    "sinh": _hyperbolic("sub"),
+    "cosh": _hyperbolic("add"),
+    "acos": lambda m, x: binary(m, "sub", math.pi / 2, unary(m, "asin", x)),
+    "asinh": lambda m, x: m.graph.apply("log", binary(m, "add", x, _hypot(m, x, 1))),
+    "atanh": lambda m, x: binary(m, "div", _log(m, binary(m, "div", binary(m, "add", 1, x), binary(m, "sub", 1, x))), 2),
+    "erfc": lambda m, x: binary(m, "sub", 1, unary(m, "erf", x)),
+    "atan2": _atan2,
+    "hypot": _hypot,
+    "dist": _distance,
+    "radians": lambda m, x: binary(m, "mul", x, math.pi / 180),
+    "degrees": lambda m, x: binary(m, "mul", x, 180 / math.pi),
+    "copysign": lambda m, x, y: binary(m, "mul", unary(m, "abs", x), select(m.graph, less(m, y, 0), -1.0, 1.0)),
+    "isclose": _isclose,
+    "isnan": lambda m, x: False,
+    "isinf": lambda m, x: False,
+    "isfinite": lambda m, x: True,
+    "fsum": _fsum,
+}
+
+
+def math_module() -> Module:
+    members: dict[str, Value] = {}
+    for name, member in vars(math).items():
+        if not name.startswith("_"):
+            exact = _bounded(member) if name in ("factorial", "comb", "perm") else member
+            members[name] = numeric(f"math.{name}", exact, _FORMULAS.get(name)) if callable(member) else member
+    members["prod"] = Function("math.prod", lambda m, items, *, start=1: fold(m, "mul", items, start))
+    return Module("math", members)

@@ -1,0 +1,128 @@
+"""Crossing between the evaluator's values and CPython's, to let CPython do what it can."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from holtzen.frontend.machine import Machine
+from holtzen.frontend.merging import flattened
+from holtzen.frontend.values import (
+    SCALARS,
+    Choice,
+    Container,
+    Dict,
+    Entries,
+    List,
+    Set,
+    Value,
+    View,
+    type_name,
+    unwrap,
+)
+from holtzen.ir.domain import MOST_LISTED
+from holtzen.ir.errors import InputError
+from holtzen.ir.node import Node
+
+CRASHES = (ArithmeticError, LookupError, TypeError, ValueError)
+
+Assignment = Mapping[Node, Any]
+
+
+def call_native(machine: Machine, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+    """Call a CPython function, and turn its exceptions into crashes of the model."""
+    try:
+        return function(*args, **keywords)
+    except CRASHES as error:
+        machine.fail(f"{type(error).__name__}: {error}")
+
+
+def adopt(machine: Machine, value: Any) -> Value:
+    """A CPython value as the evaluator's own."""
+    if type(value) in SCALARS or type(value) is range:
+        return value
+    if isinstance(value, tuple):
+        return tuple([adopt(machine, item) for item in value])
+    if isinstance(value, list):
+        simple = set(map(type, value)) <= SCALARS
+        return List(Entries(value if simple else [adopt(machine, item) for item in value]), machine.now)
+    if isinstance(value, Mapping):
+        return Dict(Entries(adopt(machine, pair) for pair in value.items()), machine.now)
+    if isinstance(value, set | frozenset):
+        return Set(Entries((adopt(machine, item), None) for item in value), machine.now)
+    if isinstance(value, np.generic | np.ndarray) or hasattr(value, "tolist"):
+        return adopt(machine, value.tolist())
+    machine.fail(f"a model cannot hold a value of type {type(value).__name__}")
+
+
+def freeze(machine: Machine, value: Value, nodes: dict[Node, None]) -> Callable[[Assignment], Any]:
+    """A function from values of nodes to `value` in CPython's form. Adds the nodes that it reads to `nodes`."""
+    if type(value) in SCALARS or type(value) is range:
+        return lambda _: value
+    if type(value) is Node:
+        nodes[value] = None
+        return lambda assignment: assignment[value]
+    if type(value) is tuple:
+        parts = [freeze(machine, item, nodes) for item in value]
+        return lambda assignment: tuple([part(assignment) for part in parts])
+    if type(value) is Choice:
+        selector = flattened(machine.graph, value).selector
+        read = freeze(machine, selector if selector.op != "const" else selector.data, nodes)
+        options = [freeze(machine, option, nodes) for option in value.options]
+        return lambda assignment: options[selector.domain.position(read(assignment))](assignment)
+    if type(value) is View:
+        source = freeze(machine, value.source, nodes)
+        return lambda assignment: list(getattr(source(assignment), value.part)())
+    if not isinstance(value, Container):
+        machine.fail(f"a value of type {type_name(value)!r} cannot be used here")
+    entries = freeze(machine, tuple(tuple(unwrap(entry)) for entry in value.value), nodes)
+    build: Callable[[Any], Any] = list
+    if not isinstance(value, List):
+        build = dict if isinstance(value, Dict) else lambda pairs: {key for key, _ in pairs}
+    return lambda assignment: build(item for present, item in entries(assignment) if present)
+
+
+def is_concrete(value: Value) -> bool:
+    """Whether `value` is a scalar, or a tuple of such, that is the same on every run."""
+    return type(value) in SCALARS or (type(value) is tuple and all(map(is_concrete, value)))
+
+
+def by_cases(machine: Machine, name: str, value: Value, use: Callable[[Any], Value]) -> Value:
+    """Apply `use` to each CPython value that `value` can take, and merge the results."""
+    found: dict[Node, None] = {}
+    thaw = freeze(machine, value, found)
+    nodes = list(found)
+    count = math.prod(node.domain.size for node in nodes)
+    if not 0 < count <= MOST_LISTED:
+        kind = f"more than {MOST_LISTED:,} combinations of values" if count else "infinitely many values"
+        advice = "Round the argument or compare it with a threshold first, or use arithmetic in its place."
+        raise InputError(f"{name} is not supported on random arguments with {kind}", machine.span, advice)
+    machine.spend(count)
+
+    def arm(values: Sequence[Any]) -> Value:
+        if len(values) == len(nodes):
+            return use(call_native(machine, thaw, dict(zip(nodes, values, strict=True))))
+        node = nodes[len(values)]
+        return machine.split(node, [partial(arm, (*values, option)) for option in node.domain.values])
+
+    return arm(())
+
+
+def natively(machine: Machine, name: str, function: Callable[..., Any], /, *args: Value, **named: Value) -> Value:
+    """A pure CPython function of arguments that take few values."""
+
+    def call(frozen: tuple[Any, ...]) -> Value:
+        keywords = dict(zip(named, frozen[len(args) :], strict=True))
+        return adopt(machine, call_native(machine, function, *frozen[: len(args)], **keywords))
+
+    operands = (*args, *named.values())
+    return call(operands) if is_concrete(operands) else by_cases(machine, name, operands, call)
+
+
+def for_each_option(machine: Machine, choice: Choice, use: Callable[[Value], Value]) -> Value:
+    options = flattened(machine.graph, choice).options
+    return machine.split(choice.selector, [partial(use, option) for option in options])

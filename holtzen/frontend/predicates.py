@@ -1,0 +1,115 @@
+"""The user's predicates, and a record of the statements that change them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from holtzen.frontend.expressions import Code, Expressions
+from holtzen.frontend.machine import Machine
+from holtzen.frontend.scopes import PREDEFINED, Frame, Globals, Scope, bound_names
+from holtzen.frontend.syntax import parse_expression, read_source
+from holtzen.ir.errors import InputError, Source, Span, nearest
+from holtzen.ir.node import FALSE, Node
+from holtzen.ir.program import Update
+
+MOST_UPDATES = 400
+"""Past this many the record is dropped, and the abstraction takes the whole program as one step."""
+
+
+class Predicate(NamedTuple):
+    name: str
+    source: Source
+    tree: ast.expr
+
+
+def parse_predicate(source: Source) -> Predicate:
+    tree = parse_expression(source)
+    return Predicate((ast.get_source_segment(source.text, tree) or "").replace("\n", " "), source, tree)
+
+
+def read_predicates(path: Path) -> list[Source]:
+    """One source for each line that holds an expression, padded so that errors name that line."""
+    whole = read_source(path)
+    lines = [line.strip() for line in whole.text.split("\n")]
+    return [Source(whole.name, "\n" * place + line) for place, line in enumerate(lines) if line[:1] not in "#"]
+
+
+def free_names(tree: ast.expr) -> list[ast.Name]:
+    inner = {*bound_names(ast.walk(tree)), *(arg.arg for arg in ast.walk(tree) if isinstance(arg, ast.arg))}
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id not in inner]
+
+
+class Watcher:
+    """A predicate over top-level variables follows top-level statements; one over locals, its function's."""
+
+    def __init__(self, machine: Machine, variables: Globals, predicates: Sequence[Predicate], top_level: set[str]):
+        self.machine = machine
+        self.globals = variables
+        self.predicates = list({ast.dump(predicate.tree): predicate for predicate in predicates}.values())
+        self.top_level = top_level | set(PREDEFINED)
+        self._codes: dict[Scope, dict[str, Code]] = {}
+        self._updates = 0
+
+    def _locals_of(self, predicate: Predicate) -> list[ast.Name]:
+        return [name for name in free_names(predicate.tree) if name.id not in self.top_level]
+
+    def _in_scope(self, scope: Scope) -> dict[str, Code]:
+        if scope not in self._codes:
+            self._codes[scope] = {
+                predicate.name: Expressions(self.machine, predicate.source, self.globals, scope).test(predicate.tree)
+                for predicate in self.predicates
+                if bool(names := self._locals_of(predicate)) == bool(scope.parent)
+                and all(scope.locate(name.id) for name in names)
+            }
+        return self._codes[scope]
+
+    def require_known_names(self) -> None:
+        watched = {name for codes in self._codes.values() for name in codes}
+        for predicate in self.predicates:
+            if predicate.name not in watched and (names := self._locals_of(predicate)):
+                span = Span(predicate.source, names[0].lineno, names[0].col_offset + 1)
+                advice = nearest(names[0].id, self.top_level)
+                raise InputError(f"the predicate reads {names[0].id!r}, which the program never assigns", span, advice)
+
+    def _values(self, codes: dict[str, Code], frame: Frame) -> dict[str, Node | None]:
+        machine, values = self.machine, {}
+        for predicate in self.predicates:
+            if predicate.name in codes:
+                effects = machine.effects
+                values[predicate.name] = machine.attempt(partial(codes[predicate.name], frame))[0]
+                if machine.effects != effects:
+                    span = Span(predicate.source, predicate.tree.lineno, 1)
+                    raise InputError("a predicate may not draw, observe or change a variable", span)
+        return values
+
+    def watch(self, scope: Scope, span: Span, code: Callable[..., Any]) -> Callable[..., Any]:
+        machine, codes = self.machine, self._in_scope(scope)
+
+        def run(frame: Frame, *args: Any) -> Any:
+            if not machine.recording:
+                return code(frame, *args)
+            before = self._values(codes, frame)
+            result = code(frame, *args)
+            after = self._values(codes, frame)
+            if changed := {name: node or FALSE for name, node in after.items() if node is not before[name]}:
+                machine.statements.append(Update(machine.guards(), changed, span))
+                self._updates += 1
+                machine.recording = self._updates <= MOST_UPDATES
+            return result
+
+        return run if codes else code
+
+    def final_values(self, scope: Scope, frame: Frame) -> dict[str, Node]:
+        """The value of each top-level predicate. One that can never be evaluated is a mistake."""
+        codes, values = self._in_scope(scope), {}
+        updated = {name for step in self.machine.statements if isinstance(step, Update) for name in step.values}
+        for name, code in codes.items():
+            node, checks = self.machine.attempt(partial(code, frame))
+            if node is None and name not in updated and checks:
+                raise InputError(f"the predicate cannot be evaluated: {checks[-1].cause}", checks[-1].span)
+            values[name] = node or FALSE
+        return values

@@ -1,0 +1,173 @@
+"""Queries and conditions over a program's final values."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from holtzen.frontend.expressions import Expressions
+from holtzen.frontend.machine import Machine
+from holtzen.frontend.merging import flattened
+from holtzen.frontend.native import for_each_option, freeze, is_concrete
+from holtzen.frontend.predicates import Predicate
+from holtzen.frontend.scalars import operate
+from holtzen.frontend.scopes import Frame, Globals, Scope
+from holtzen.frontend.syntax import brace_name, parse_expression
+from holtzen.frontend.values import ATOMS, UNBOUND, Choice, Container, Dict, List, Value, type_name
+from holtzen.ir.errors import InputError, Source, Span, nearest
+from holtzen.ir.node import TRUE, Node
+from holtzen.ir.program import Formula, Query, QueryKind
+
+_MOMENTS: dict[str, QueryKind] = {"E": "mean", "Var": "variance", "MAP": "map"}
+_MOST_ATOMS = 6
+
+
+class Asker:
+    def __init__(self, machine: Machine, variables: Globals, predicates: Sequence[Predicate], network: bool):
+        self.machine = machine
+        self.globals = variables
+        self.network = network
+        self._spellings = {ast.dump(predicate.tree): predicate.name for predicate in predicates}
+        self._assigned = variables.assigned()
+        self._boolean_program = any(name.startswith("{") for name in self._assigned)
+        self._frame = Frame([], None)
+
+    def _parse(self, source: Source) -> tuple[ast.expr, Expressions]:
+        if self._boolean_program:
+            from holtzen.frontend.brace import parse_question
+
+            tree = _over_variables(parse_question(source), self._assigned)
+        else:
+            tree = parse_expression(source)
+        compiler = Expressions(self.machine, source, self.globals, Scope(None))
+        self.machine.graph.span = compiler.span(tree)
+        if self.network:
+            self._require_known_states(tree, compiler)
+        return tree, compiler
+
+    def _require_known_states(self, tree: ast.expr, compiler: Expressions) -> None:
+        for node in ast.walk(tree):
+            sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
+            for name in [side.id for side in sides if isinstance(side, ast.Name) and side.id in self._assigned]:
+                states = self.machine.graph.node(self._assigned[name].value).domain.values
+                for side in (item for side in sides for item in getattr(side, "elts", [side])):
+                    if isinstance(side, ast.Constant) and side.value not in states:
+                        advice = f"{nearest(str(side.value), states)} Its states are {', '.join(map(repr, states))}."
+                        raise InputError(f"{name} has no state {side.value!r}", compiler.span(side), advice.strip())
+
+    def assume(self, source: Source) -> None:
+        tree, compiler = self._parse(source)
+        holds = compiler.test(tree)(self._frame)
+        self.machine.graph.span = compiler.span(tree)
+        self.machine.observe(holds)
+
+    def ask(self, source: Source) -> Query:
+        tree, compiler = self._parse(source)
+        text, span = source.text, compiler.span(tree)
+        match tree:
+            case ast.Name("log_evidence") if "log_evidence" not in self._assigned:
+                return Query(text, "log_evidence", (), span)
+            case ast.Name("terminates") if "terminates" not in self._assigned:
+                return Query(text, "probability", (TRUE,), span, text, {text: TRUE})
+            case ast.Subscript(ast.Name(word), inner) if word in _MOMENTS and not self._is_lookup(word, inner):
+                is_reward = isinstance(inner, ast.Name) and inner.id == "reward" and "reward" not in self._assigned
+                value = self.machine.reward.value if is_reward else compiler.compile(inner)(self._frame)
+                self.machine.graph.span = span
+                return self._about(text, _MOMENTS[word], value, span)
+        effects = self.machine.effects
+        value = compiler.compile(tree)(self._frame)
+        if type(value) not in ATOMS or self.machine.graph.node(value).domain.kind != "bool":
+            return self._about(text, "distribution", value, span)
+        node = self.machine.graph.node(value)
+        atoms: dict[str, ast.expr] = {}
+        formula = self._formula(tree, source, atoms)
+        if len(atoms) > _MOST_ATOMS or self.machine.effects != effects or isinstance(formula, str):
+            name = self._name(tree, source)
+            return Query(text, "probability", (node,), span, name, {name: node})
+        tests = {name: partial(compiler.test(atom), self._frame) for name, atom in atoms.items()}
+        values = {name: self.machine.attempt(test)[0] or self.machine.graph.node(False) for name, test in tests.items()}
+        return Query(text, "probability", (node,), span, formula, values)
+
+    def _is_lookup(self, word: str, index: ast.expr) -> bool:
+        """`E[0]` reads the model's own list, if it has one of that name."""
+        return word in self._assigned and isinstance(index, ast.Constant)
+
+    def _name(self, tree: ast.expr, source: Source) -> str:
+        if isinstance(tree, ast.Name) and tree.id.startswith("{"):
+            return tree.id[1:-1]
+        written = None if self._boolean_program else ast.get_source_segment(source.text, tree)
+        return self._spellings.setdefault(ast.dump(tree), (written or ast.unparse(tree)).replace("\n", " "))
+
+    def _formula(self, tree: ast.expr, source: Source, atoms: dict[str, ast.expr]) -> Formula:
+        if ast.dump(tree) not in self._spellings:
+            if isinstance(tree, ast.BoolOp):
+                word = "and" if isinstance(tree.op, ast.And) else "or"
+                return (word, *(self._formula(part, source, atoms) for part in tree.values))
+            if isinstance(tree, ast.UnaryOp) and isinstance(tree.op, ast.Not):
+                return ("not", self._formula(tree.operand, source, atoms))
+        name = self._name(tree, source)
+        atoms[name] = tree
+        return name
+
+    def _about(self, text: str, kind: QueryKind, value: Value, span: Span) -> Query:
+        if kind in ("mean", "variance"):
+            return Query(text, kind, (self.machine.graph.node(self._number(value)),), span)
+        found: dict[Node, None] = {}
+        thaw = freeze(self.machine, value, found)
+        nodes = tuple(found)
+        if not all(node.domain.size for node in nodes) and (kind == "map" or type(value) is not Node):
+            what = "MAP" if kind == "map" else "a joint distribution"
+            advice = "Ask about each such value by itself, or round it."
+            raise InputError(f"{what} needs values that are finite in number", span, advice)
+        return Query(text, kind, nodes, span, assemble=lambda values: thaw(dict(zip(nodes, values, strict=True))))
+
+    def _number(self, value: Value) -> Value:
+        if type(value) is Choice:
+            return for_each_option(self.machine, value, self._number)
+        if type(value) not in ATOMS or (type(value) is not Node and not isinstance(value, int | float)):
+            self.machine.fail(f"a moment needs a number, not a {type_name(value)}")
+        numeric = type(value) is not Node or value.domain.numeric
+        return value if numeric else operate(self.machine, "sub", value, 0)
+
+    def everything(self, span: Span) -> list[Query]:
+        """The distribution of every random top-level variable, and of each random item of a container."""
+        named = (pair for name, cell in self._assigned.items() for pair in self._random_parts(name, cell.value, 0))
+        return [self._about(name, "distribution", value, span) for name, value in named]
+
+    def _random_parts(self, name: str, value: Value, depth: int) -> Iterator[tuple[str, Value]]:
+        if type(value) is Choice:
+            options = flattened(self.machine.graph, value).options
+            if all(is_concrete(option) or _is_constant_list(option) for option in options):
+                yield name, value
+        elif type(value) is Node:
+            yield name, value
+        elif depth < 4 and value is not UNBOUND and not (isinstance(value, Container) and value.value.ragged):
+            if type(value) is tuple or isinstance(value, List):
+                parts = list(enumerate(value if type(value) is tuple else value.value))
+            else:
+                parts = [pair for pair in value.value if is_concrete(pair[0])] if type(value) is Dict else []
+            for key, part in parts:
+                yield from self._random_parts(f"{name}[{key!r}]", part, depth + 1)
+
+    def names(self) -> dict[Node, str]:
+        return {cell.value: name for name, cell in reversed(self._assigned.items()) if type(cell.value) is Node}
+
+
+def _is_constant_list(value: Value) -> bool:
+    return isinstance(value, List) and all(map(is_concrete, value.value))
+
+
+def _over_variables(tree: ast.expr, variables: Sequence[str] | dict[str, Value]) -> ast.expr:
+    """Each part of the expression that a Boolean program has a variable for becomes that variable."""
+
+    class Replacer(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> ast.AST:
+            inner = node.elts[0] if isinstance(node, ast.Set) and len(node.elts) == 1 else node
+            if isinstance(inner, ast.expr) and (name := brace_name(inner)) in variables:
+                return ast.copy_location(ast.Name(name, ast.Load()), node)
+            return self.generic_visit(node)
+
+    replaced = Replacer().visit(tree)
+    assert isinstance(replaced, ast.expr)
+    return replaced

@@ -1,0 +1,217 @@
+"""Indexing, slicing and changing lists and tuples, at indices that may be random."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from holtzen.frontend.comparing import equal, precedes, truth
+from holtzen.frontend.iteration import entries_of, length_of, packed, unpacked
+from holtzen.frontend.machine import Machine
+from holtzen.frontend.merging import merge, select
+from holtzen.frontend.native import by_cases, call_native, is_concrete
+from holtzen.frontend.scalars import GUARD_IT, clamp, integer, less, operate
+from holtzen.frontend.values import Condition, Entries, List, Maybe, Value, plain, unwrap
+from holtzen.ir.node import Node
+
+
+def new_list(machine: Machine, entries: Entries) -> List:
+    return List(entries.clone(), machine.now)
+
+
+def _from_the_end(machine: Machine, index: Value, length: Value) -> Value:
+    negative = less(machine, index, 0)
+    return index if negative is False else select(machine.graph, negative, operate(machine, "add", index, length), index)
+
+
+def _place(machine: Machine, index: Value, length: Value, capacity: int) -> Value:
+    """An index as a place from 0 to `capacity - 1`, on the runs where it is in range."""
+    place = _from_the_end(machine, integer(machine, index, "an index"), length)
+    outside = machine.either(less(machine, place, 0), operate(machine, "le", length, place))
+    if outside is True or not capacity:
+        known = type(index) is not Node and type(length) is not Node
+        machine.fail(f"IndexError: index {f'{index} ' * known}is out of range{f' for length {length}' * known}")
+    machine.crash_if(outside, "IndexError: the index can be out of range", GUARD_IT)
+    return clamp(machine, place, 0, capacity - 1)
+
+
+def _at(machine: Machine, items: list[Value], place: Value) -> Value:
+    if type(place) is not Node:
+        return items[place]
+    return merge(machine.graph, place, [items[option] for option in place.domain.values])
+
+
+def get_item(machine: Machine, entries: Entries, index: Value) -> Value:
+    length, items = packed(machine, entries)
+    return _at(machine, items, _place(machine, index, length, len(items)))
+
+
+def set_item(machine: Machine, target: List, index: Value, value: Value) -> None:
+    length, items = packed(machine, target.value)
+    place = _place(machine, index, length, len(items))
+    if type(place) is not Node and not target.value.ragged:
+        machine.edit(target)[place] = value
+        return
+    changed = [select(machine.graph, equal(machine, place, at), value, item) for at, item in enumerate(items)]
+    machine.write(target, unpacked(machine, length, changed))
+
+
+def pop(machine: Machine, target: List, index: Value = -1, /) -> Value:
+    length, items = packed(machine, target.value)
+    place = _place(machine, index, length, len(items))
+    if type(place) is not Node and not target.value.ragged:
+        return machine.edit(target).pop(place)
+    rest = items[:-1]
+    if type(index) is Node or index != -1:
+        rest = [select(machine.graph, less(machine, at, place), x, items[at + 1]) for at, x in enumerate(rest)]
+    removed = _at(machine, items, place)
+    machine.write(target, unpacked(machine, operate(machine, "sub", length, 1), rest))
+    return removed
+
+
+def insert(machine: Machine, target: List, index: Value, value: Value, /) -> None:
+    if type(index) is int and (index == 0 or not target.value.ragged):
+        entries = machine.edit(target)
+        entries.insert(index, value)
+        entries.length = None
+        return
+    length, items = packed(machine, target.value)
+    place = clamp(machine, _from_the_end(machine, integer(machine, index, "an index"), length), 0, length)
+    choose = partial(select, machine.graph)
+    grown = [
+        choose(less(machine, at, place), before, choose(equal(machine, place, at), value, after))
+        for at, (before, after) in enumerate(zip([*items, value], [value, *items], strict=True))
+    ]
+    machine.write(target, unpacked(machine, operate(machine, "add", length, 1), grown))
+
+
+def extend(machine: Machine, target: List, source: Value, /) -> None:
+    added = entries_of(machine, source).clone()
+    machine.spend(len(added))
+    entries = machine.edit(target)
+    entries += added
+    entries.ragged |= added.ragged
+    entries.length = None
+
+
+def index_of(machine: Machine, source: Value, item: Value, start: Value = 0, stop: Value = None, /) -> Value:
+    length, items = packed(machine, entries_of(machine, source))
+    start, stop = (_from_the_end(machine, end, length) for end in (start, length if stop is None else stop))
+    found: Condition = False
+    result: Value = None
+    for place in reversed(range(len(items))):
+        inside = machine.both(less(machine, place, length), less(machine, place, stop))
+        inside = machine.both(inside, operate(machine, "le", start, place))
+        hit = machine.both(inside, item is items[place] or equal(machine, items[place], item))
+        if hit is not False:
+            result = place if result is None else select(machine.graph, hit, place, result)
+            found = machine.either(found, hit)
+    machine.crash_if(machine.negate(found), "ValueError: the item can be missing from the list", GUARD_IT)
+    return result
+
+
+def count(machine: Machine, source: Value, item: Value, /) -> Value:
+    matches = Entries()
+    for present, other in map(unwrap, entries_of(machine, source)):
+        matches.add(machine.both(present, item is other or equal(machine, other, item)), None)
+    return length_of(machine, matches)
+
+
+def get_slice(machine: Machine, entries: Entries, start: Value, stop: Value, step: Value) -> Entries:
+    if type(step) is Node:
+        result = by_cases(machine, "a slice", step, lambda v: new_list(machine, get_slice(machine, entries, start, stop, v)))
+        return entries_of(machine, result)
+    whole = start is None and stop is None and step in (None, 1, -1)
+    if whole or (not entries.ragged and is_concrete((start, stop, step))):
+        return Entries(call_native(machine, entries.__getitem__, slice(start, stop, step)), entries.ragged)
+    call_native(machine, entries.__getitem__, slice(0, 0, step))
+    step = step or 1
+    length, items = packed(machine, entries)
+    last = operate(machine, "sub", length, 1)
+    ends = (0, length) if step > 0 else (last, -1)
+    first, beyond = (
+        default
+        if end is None
+        else clamp(machine, _from_the_end(machine, integer(machine, end, "a slice bound"), length), *ends[::step // abs(step)])
+        for end, default in zip((start, stop), ends, strict=True)
+    )
+    kept = Entries()
+    for place in range(len(items))[:: step // abs(step)]:
+        pairs = ((first, place), (place, beyond)) if step > 0 else ((place, first), (beyond, place))
+        inside = machine.both(operate(machine, "le", *pairs[0]), less(machine, *pairs[1]))
+        on_step = abs(step) == 1 or equal(machine, operate(machine, "mod", first, step), place % step)
+        kept.add(machine.both(inside, on_step), items[place])
+    return kept
+
+
+def set_slice(machine: Machine, target: List, bounds: tuple[Value, Value, Value], source: Value | None) -> None:
+    """Assign to a slice, or delete it if there is no source."""
+    added = Entries() if source is None else entries_of(machine, source)
+    old = target.value
+    if bounds == (None, None, None):
+        machine.write(target, added.clone())
+        return
+    (length, items), (count_added, items_added) = packed(machine, old), packed(machine, added)
+
+    def change(case: tuple[Value, ...]) -> None:
+        changed, span = Entries(items[: case[0]]), slice(*case[2:])
+        if source is None:
+            call_native(machine, changed.__delitem__, span)
+        else:
+            call_native(machine, changed.__setitem__, span, items_added[: case[1]])
+        machine.write(target, changed)
+
+    by_cases(machine, "assignment to a slice", (length, count_added, *bounds), change)
+
+
+def repeated(machine: Machine, entries: Entries, times: Value) -> Entries:
+    times = integer(machine, times, "the number of repeats")
+    most = times.domain.high if type(times) is Node else times
+    machine.spend(max(0, most) * len(entries))
+    if type(times) is not Node:
+        return Entries(entries * times, entries.ragged)
+    result = Entries()
+    for turn in range(most):
+        for present, item in map(unwrap, entries):
+            result.add(machine.both(less(machine, turn, times), present), item)
+    return result
+
+
+def in_order(machine: Machine, source: Value, key: Callable[[Value], Value], reverse: Value) -> Entries:
+    """A stable sort. Random keys go through a network of exchanges between neighbours."""
+    entries = entries_of(machine, source)
+    descending = truth(machine, reverse)
+    rows = [(True, key(entry), entry) for entry in entries if type(entry) is not Maybe]
+    if entries.ragged:
+        rows = _keyed_where_present(machine, entries, key, iter(rows))
+    if isinstance(descending, bool) and all(is_concrete(row[1]) for row in rows):
+        call_native(machine, rows.sort, key=lambda row: row[1], reverse=descending)
+        result = Entries()
+        for present, _, item in rows:
+            result.add(present, item)
+        return result
+    machine.spend(len(rows) ** 2)
+    for size in range(1, len(rows)):
+        for place in range(size, 0, -1):
+            left, right = rows[place - 1], rows[place]
+            both = machine.both(left[0], right[0])
+            pair = select(machine.graph, descending, (left[1], right[1]), (right[1], left[1]))
+            inverted = machine.branch(both, partial(precedes, machine, "lt", *pair), bool)
+            swap = machine.either(inverted, machine.both(machine.negate(left[0]), right[0]))
+            rows[place - 1 : place + 1] = select(machine.graph, swap, (right, left), (left, right))
+    return unpacked(machine, length_of(machine, entries), [row[2] for row in rows])
+
+
+def _keyed_where_present(
+    machine: Machine, entries: Entries, key: Callable[[Value], Value], certain: Value
+) -> list[tuple[Value, Value, Value]]:
+    """An absent entry's key is never compared, so the key of the runs that have the entry serves for all."""
+    rows = []
+    for entry in entries:
+        if type(entry) is not Maybe:
+            rows.append(next(certain))
+            continue
+        keys: list[Value] = []
+        machine.when(entry.present, lambda: keys.append(key(entry.item)))  # noqa: B023
+        rows += [(entry.present, found, entry.item) for found in keys]
+    return rows

@@ -1,0 +1,261 @@
+"""Compiling statements to closures. Each gives None, or a jump if every run that is left jumps."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from holtzen.frontend import operations
+from holtzen.frontend.calls import call
+from holtzen.frontend.expressions import Code, Expressions
+from holtzen.frontend.functions import RETURN
+from holtzen.frontend.iteration import each
+from holtzen.frontend.language import HOLTZEN
+from holtzen.frontend.machine import Exit, Jump, Machine, nothing
+from holtzen.frontend.mathematics import math_module
+from holtzen.frontend.predicates import Watcher
+from holtzen.frontend.scopes import Frame, Globals, Scope
+from holtzen.frontend.unrolling import note_random_iteration
+from holtzen.frontend.values import UNBOUND, Module, Stream, Value
+from holtzen.ir.errors import InputError, Source, nearest
+
+_COMPOUND = (ast.If, ast.For, ast.While)
+
+
+class Statements(Expressions):
+    def __init__(self, machine: Machine, source: Source, variables: Globals, watcher: Watcher) -> None:
+        super().__init__(machine, source, variables, Scope(None))
+        self.watcher = watcher
+        self._loops: list[ast.stmt] = []
+        self._continued: set[ast.stmt] = set()
+
+    def block(self, body: Sequence[ast.stmt]) -> Code:
+        codes = [
+            self.compile(node) if isinstance(node, _COMPOUND) else self._watched(node, self.compile(node))
+            for node in body
+        ]
+        if len(codes) == 1:
+            return codes[0]
+
+        def run(frame: Frame) -> Any:
+            for code in codes:
+                if jump := code(frame):
+                    return jump
+            return None
+
+        return run
+
+    def _watched(self, node: ast.AST, code: Callable[..., Any]) -> Any:
+        return self.watcher.watch(self.scope, self.span(node), code) if self.watcher.predicates else code
+
+    def _Expr(self, node: ast.Expr) -> Code:
+        code = self.compile(node.value)
+
+        def run(frame: Frame) -> None:
+            code(frame)
+
+        return run
+
+    def _Pass(self, _: ast.stmt) -> Code:
+        return lambda _: None
+
+    _Global = _Nonlocal = _Pass
+
+    def _Assign(self, node: ast.Assign) -> Code:
+        code, stores = self.compile(node.value), [self.target(target) for target in node.targets]
+
+        def run(frame: Frame) -> None:
+            value = code(frame)
+            for store in stores:
+                store(frame, value)
+
+        return run
+
+    def _AnnAssign(self, node: ast.AnnAssign) -> Code:
+        return self._Assign(ast.Assign([node.target], node.value)) if node.value else self._Pass(node)
+
+    def _AugAssign(self, node: ast.AugAssign) -> Code:
+        machine, target, apply, operand = self.machine, node.target, self.arithmetic(node), self.compile(node.value)
+        if not isinstance(target, ast.Subscript):
+            store, load = self.target(target), self.compile(target)
+            return lambda frame: store(frame, apply(load(frame), operand(frame)))
+        source, index, read = self.compile(target.value), self.compile(target.slice), self.read_item(target)
+
+        def run(frame: Frame) -> None:
+            place = source(frame), index(frame)
+            operations.assign_item(machine, *place, apply(read(*place), operand(frame)))
+
+        return run
+
+    def _Delete(self, node: ast.Delete) -> Code:
+        def delete(target: ast.expr) -> Code:
+            if isinstance(target, ast.Subscript):
+                return self.located(target, operations.delete_item, self.compile(target.value), self.compile(target.slice))
+            if not isinstance(target, ast.Name):
+                self.unsupported(target, "this form of del")
+            return self.located(target, lambda m, _, cell: m.write(cell, UNBOUND), self.compile(target), self.cell(target.id))
+
+        return self.located(node, lambda *_: None, *map(delete, node.targets))
+
+    def _Assert(self, node: ast.Assert) -> Code:
+        message = f": {node.msg.value!s}" if isinstance(node.msg, ast.Constant) else ""
+        cause = f"AssertionError: this assertion can fail{message}"
+        advice = "To keep only the runs where it holds, use observe()."
+        return self.located(node, lambda m, holds: m.crash_if(m.negate(holds), cause, advice), self.test(node.test))
+
+    def _Raise(self, node: ast.Raise) -> Code:
+        cause = f"some runs raise {ast.unparse(node.exc) if node.exc else 'an exception'}"
+        return self.located(node, lambda m: m.fail(cause))
+
+    def _If(self, node: ast.If) -> Code:
+        branch, arms = self.machine.branch, []
+        rest: Sequence[ast.stmt] = [node]
+        while len(rest) == 1 and isinstance(rest[0], ast.If):
+            arms.append((self._watched(rest[0], self.test(rest[0].test)), self.block(rest[0].body)))
+            rest = rest[0].orelse
+        otherwise = self.block(rest)
+        machine = self.machine
+
+        def run(frame: Frame, start: int = 0) -> Any:
+            for place in range(start, len(arms)):
+                test, body = arms[place]
+                holds = test(frame)
+                if holds is True:
+                    return body(frame)
+                if holds is not False:
+                    return branch(holds, partial(body, frame), partial(run, frame, place + 1))
+            return otherwise(frame)
+
+        def run_long_chain(frame: Frame) -> Any:
+            """Each arm leaves for a common exit, so that a long `elif` chain needs no deep recursion."""
+            exit = Exit(machine)
+
+            def try_arms() -> Any:
+                for test, body in arms:
+                    if jump := machine.when(test(frame), lambda: body(frame) or Jump(exit)):  # noqa: B023
+                        return jump
+                return otherwise(frame)
+
+            return machine.gather(exit, try_arms)
+
+        return run if len(arms) < 8 else run_long_chain
+
+    def _loop_body(self, node: ast.For | ast.While) -> Code:
+        machine = self.machine
+        self._loops.append(node)
+        body = self.block(node.body)
+        self._loops.pop()
+        if node not in self._continued:
+            return body
+
+        def run(frame: Frame) -> Any:
+            exit = frame.exits[node, "continue"] = Exit(machine)
+            return machine.gather(exit, partial(body, frame))
+
+        return run
+
+    def _For(self, node: ast.For) -> Code:
+        machine, graph, span = self.machine, self.machine.graph, self.span(node.iter)
+        items, store = self._watched(node, self.compile(node.iter)), self._watched(node, self.target(node.target))
+        body, otherwise = self._loop_body(node), self.block(node.orelse)
+
+        def iterate(frame: Frame, source: Value) -> Any:
+            def visit(item: Value) -> Any:
+                store(frame, item)
+                return body(frame)
+
+            exit = frame.exits[node, "break"] = Exit(machine)
+            graph.span = span
+            return machine.gather(exit, lambda: each(machine, source, visit) or otherwise(frame))
+
+        # An iterator runs the model's code between the statements that are watched.
+        iterate_lazily = self._watched(node, iterate)
+
+        def run(frame: Frame) -> Any:
+            source = items(frame)
+            return (iterate_lazily if type(source) is Stream and source.runs_model else iterate)(frame, source)
+
+        return run
+
+    def _While(self, node: ast.While) -> Code:
+        machine, graph, span = self.machine, self.machine.graph, self.span(node)
+        test, body, otherwise = self._watched(node, self.test(node.test)), self._loop_body(node), self.block(node.orelse)
+
+        def iterate(frame: Frame, exit: Exit) -> Any:
+            path, random_iterations = machine.path, 0
+            while True:
+                if jump := machine.branch(test(frame), nothing, lambda: otherwise(frame) or Jump(exit)):
+                    return jump
+                graph.span = span
+                machine.spend(1)
+                if machine.path is not path:
+                    path, random_iterations = machine.path, random_iterations + 1
+                    note_random_iteration(machine, random_iterations)
+                if jump := body(frame):
+                    return jump
+
+        def run(frame: Frame) -> Any:
+            exit = frame.exits[node, "break"] = Exit(machine)
+            return machine.gather(exit, partial(iterate, frame, exit))
+
+        return run
+
+    def _jump(self, node: ast.stmt, word: str) -> Code:
+        if not self._loops:
+            raise InputError(f"SyntaxError: {word!r} is outside a loop", self.span(node))
+        key = (self._loops[-1], word)
+        return lambda frame: Jump(frame.exits[key])
+
+    def _Break(self, node: ast.Break) -> Code:
+        return self._jump(node, "break")
+
+    def _Continue(self, node: ast.Continue) -> Code:
+        self._continued.update(self._loops[-1:])
+        return self._jump(node, "continue")
+
+    def _Return(self, node: ast.Return) -> Code:
+        if self.scope.parent is None:
+            raise InputError("SyntaxError: 'return' is outside a function", self.span(node))
+        code = self.compile(node.value or ast.Constant(None))
+        return lambda frame: Jump(frame.exits[RETURN], code(frame))
+
+    def _FunctionDef(self, node: ast.FunctionDef) -> Code:
+        loops, self._loops = self._loops, []
+        make = self.function(node.name, node.args, node.body, lambda: self.block(node.body))
+        self._loops = loops
+        for decorator in reversed(node.decorator_list):
+            make = self.located(decorator, call, self.compile(decorator), make)
+        machine, locate = self.machine, self.cell(node.name)
+        return lambda frame: machine.write(locate(frame), make(frame))
+
+    def _module(self, node: ast.stmt, name: str | None) -> Module:
+        if name not in ("holtzen", "math"):
+            advice = "A model is read, never run, so it can import only holtzen and math."
+            raise InputError(f"a model cannot import {name!r}", self.span(node), advice)
+        return HOLTZEN if name == "holtzen" else math_module()
+
+    def _binding(self, values: dict[str, Value]) -> Code:
+        machine, cells = self.machine, [(self.cell(name), value) for name, value in values.items()]
+
+        def run(frame: Frame) -> None:
+            for locate, value in cells:
+                machine.write(locate(frame), value)
+
+        return run
+
+    def _Import(self, node: ast.Import) -> Code:
+        return self._binding({alias.asname or alias.name: self._module(node, alias.name) for alias in node.names})
+
+    def _ImportFrom(self, node: ast.ImportFrom) -> Code:
+        if node.module == "__future__":
+            return self._Pass(node)
+        members = self._module(node, node.module).members
+        if node.names[0].name == "*":
+            return self._binding(members)
+        for alias in node.names:
+            if alias.name not in members:
+                cause = f"{node.module} has no {alias.name!r} for models"
+                raise InputError(cause, self.span(alias), nearest(alias.name, members))
+        return self._binding({alias.asname or alias.name: members[alias.name] for alias in node.names})

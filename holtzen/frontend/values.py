@@ -1,0 +1,168 @@
+"""What the partial evaluator computes with.
+
+A value is a scalar, a node, a tuple of values, a range, or one of the classes here. Constants are never
+wrapped in nodes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from holtzen.ir.node import Node
+
+Value = Any
+Condition = bool | Node
+
+SCALARS = frozenset({bool, int, float, str, type(None)})
+NUMBERS = frozenset({bool, int, float})
+ATOMS = SCALARS | {Node}
+
+
+class _Unbound:
+    __slots__ = ()
+
+
+UNBOUND = _Unbound()
+
+
+class Cell:
+    """Anything mutable. `born` and `stamp` are times on the machine's clock; see `Machine.write`."""
+
+    __slots__ = ("born", "stamp", "value")
+
+    def __init__(self, value: Any, now: int) -> None:
+        self.value = value
+        self.born = self.stamp = now
+
+
+class Maybe(NamedTuple):
+    """An entry that its container holds on some runs only."""
+
+    present: Condition
+    item: Value
+
+
+class Entries(list[Any]):
+    """A container's contents: items, or (key, value) pairs, any of which may be wrapped in `Maybe`."""
+
+    __slots__ = ("length", "places", "ragged")
+
+    def __init__(self, items: Iterable[Any] = (), ragged: bool = False) -> None:
+        super().__init__(items)
+        self.ragged = ragged
+        """Whether some entry may be a `Maybe`."""
+        self.length: Node | None = None
+        """Known if the entries that are present always come first."""
+        self.places: dict[Any, tuple[int, ...]] | None = None
+        """A cache of where each key stands."""
+
+    def clone(self) -> Entries:
+        twin = Entries(self, self.ragged)
+        twin.length = self.length
+        twin.places = None if self.places is None else self.places.copy()
+        return twin
+
+    def add(self, present: Condition, item: Value) -> None:
+        if present is True:
+            self.append(item)
+        elif present is not False:
+            self.append(Maybe(present, item))
+            self.ragged = True
+        self.length = None
+
+
+def unwrap(entry: Any) -> tuple[Condition, Value]:
+    return entry if type(entry) is Maybe else (True, entry)
+
+
+class Container(Cell):
+    __slots__ = ()
+    value: Entries
+
+
+class List(Container):
+    __slots__ = ()
+
+
+class Simplex(List):
+    """The list that `dirichlet` returns: its last item follows from the others."""
+
+    __slots__ = ()
+
+
+class Dict(Container):
+    __slots__ = ()
+
+
+class Set(Container):
+    """Its entries are (element, None) pairs."""
+
+    __slots__ = ()
+
+
+class View:
+    """The keys, values or items of a dict, as they are when read."""
+
+    __slots__ = ("part", "source")
+
+    def __init__(self, source: Dict, part: str) -> None:
+        self.source = source
+        self.part = part
+
+
+class Choice:
+    """One of several unlike values: the option at the position of the selector's value."""
+
+    __slots__ = ("flat", "options", "selector")
+
+    def __init__(self, selector: Node, options: list[Value], flat: bool) -> None:
+        self.selector = selector
+        self.options = options
+        self.flat = flat
+        """Whether no option is itself a choice."""
+
+
+class Stream:
+    """A one-shot iterator. `feed(body)` calls `body` on each item until it returns a jump."""
+
+    __slots__ = ("feed", "runs_model", "state")
+
+    def __init__(self, feed: Callable[[Callable[[Value], Any]], Any], state: Cell, runs_model: bool) -> None:
+        self.feed = feed
+        self.state = state
+        self.runs_model = runs_model
+        """Whether making an item can run the model's own code."""
+
+
+class Function:
+    """Anything callable: `call(machine, *arguments, **keywords)`."""
+
+    __slots__ = ("call", "name")
+
+    def __init__(self, name: str, call: Callable[..., Value]) -> None:
+        self.name = name
+        self.call = call
+
+
+class Module:
+    __slots__ = ("members", "name")
+
+    def __init__(self, name: str, members: dict[str, Value]) -> None:
+        self.name = name
+        self.members = members
+
+
+def plain(node: Node) -> Value:
+    """A node as a value."""
+    return node.data if node.op == "const" else node
+
+
+_TYPE_NAMES = {Simplex: "list", Stream: "iterator", View: "dict view", type(None): "NoneType"}
+_KIND_NAMES = {"real": "float", "other": "str"}
+
+
+def type_name(value: Value) -> str:
+    if type(value) is Node:
+        return _KIND_NAMES.get(value.domain.kind, value.domain.kind)
+    return _TYPE_NAMES.get(type(value)) or type(value).__name__.lower()

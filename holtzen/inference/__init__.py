@@ -1,0 +1,1 @@
+"""The planner, the engines, and the recombination of their results."""

@@ -1,0 +1,1 @@
+"""Arithmetic circuits: their construction from finite graphs, and their evaluation."""

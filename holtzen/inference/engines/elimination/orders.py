@@ -1,0 +1,65 @@
+"""Orders in which to eliminate variables."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+
+from holtzen.inference.engines.elimination.factors import Scope
+
+Score = Callable[[int, list[set[int]], Sequence[float]], float]
+
+
+def sweep(scopes: Sequence[Scope], last: Collection[int]) -> list[int]:
+    """Follow the program, and drop each variable after its last use. Best for chains, sums and grids."""
+    order = dict.fromkeys(variable for scope in reversed(scopes) for variable in scope)
+    return sorted(reversed(order), key=last.__contains__)
+
+
+def smallest_table(variable: int, neighbours: list[set[int]], logs: Sequence[float]) -> float:
+    return sum([logs[other] for other in neighbours[variable]])
+
+
+def least_growth(variable: int, neighbours: list[set[int]], logs: Sequence[float]) -> float:
+    """The weight of the links that eliminating the variable would add, then the size of its table."""
+    around = neighbours[variable]
+    if len(around) > 40:
+        return 1e9 + len(around)
+    added = 0.0
+    for a in around:
+        added += logs[a] * (sum([logs[b] for b in around - neighbours[a]]) - logs[a])
+    return round(added, 6) + smallest_table(variable, neighbours, logs) / 1000
+
+
+def greedy(scopes: Iterable[Scope], sizes: Sequence[int], last: Collection[int], score: Score, seed: int = 0) -> Iterator[int]:
+    """Always the variable with the least score. A seed above 0 perturbs the scores, to try other orders."""
+    logs = [math.log2(size) for size in sizes]
+    neighbours: list[set[int]] = [set() for _ in sizes]
+    for scope in scopes:
+        for variable in scope:
+            neighbours[variable].update(scope)
+    for variable, around in enumerate(neighbours):
+        around.discard(variable)
+    noise = [1 + (variable + 1) * seed * 0.6180339887 % 1 * 0.6 for variable in range(len(sizes))]
+
+    def entry(variable: int) -> tuple[bool, float, int]:
+        crowded = len(neighbours[variable]) > 200
+        return variable in last, math.inf if crowded else score(variable, neighbours, logs) * noise[variable], variable
+
+    current = {variable: entry(variable) for variable in range(len(sizes))}
+    heap = sorted(current.values())
+    while heap:
+        top = heapq.heappop(heap)
+        variable = top[2]
+        if current.get(variable) is not top:
+            continue
+        del current[variable]
+        yield variable
+        around = neighbours[variable]
+        for other in around:
+            neighbours[other] |= around
+            neighbours[other] -= {other, variable}
+        for other in around:
+            current[other] = entry(other)
+            heapq.heappush(heap, current[other])

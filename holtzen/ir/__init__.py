@@ -1,0 +1,1 @@
+"""The value graph and everything that defines what its nodes mean."""

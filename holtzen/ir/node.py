@@ -1,0 +1,121 @@
+"""The nodes of the value graph, and walks over them.
+
+A node is a total function of the draws. Draws in a branch that is not taken still happen, unread.
+
+| op            | args                       | data           | value                                     |
+|---------------|----------------------------|----------------|-------------------------------------------|
+| "const"       |                            | the scalar     |                                           |
+| an operator   | operands                   |                | any value of its domain where Python fails|
+| "pick"        | selector, one option each  |                | the option at the selector's position     |
+| "draw"        | parameters, always valid   | a Distribution |                                           |
+| "table"       | parents                    | Weights        | a draw from the row that the parents name |
+| "nondet"      |                            |                | an adversary's Boolean                    |
+
+An observation is a Boolean node that must hold, or one of these, which multiplies a run's weight:
+
+| "density"     | guard, point, parameters   | a Distribution | its mass or density, where guard holds    |
+| "weight"      | a number                   |                | that number                               |
+| "factor"      | finite nodes               | Weights        | the entry at their positions              |
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from operator import attrgetter
+from typing import Any
+
+from holtzen.ir.domain import Domain, identity, single
+from holtzen.ir.errors import Span
+
+RANDOM_OPS = frozenset({"draw", "table", "nondet"})
+WEIGHT_OPS = frozenset({"density", "weight", "factor"})
+
+_serials = itertools.count()
+by_age: Callable[[Node], int] = attrgetter("serial")
+
+
+class Node:
+    """One value of a run. Its serial number exceeds those of its arguments."""
+
+    __slots__ = ("args", "data", "domain", "op", "serial", "span")
+
+    def __init__(self, op: str, args: tuple[Node, ...], data: Any, domain: Domain, span: Span | None):
+        self.op = op
+        self.args = args
+        self.data = data
+        self.domain = domain
+        self.span = span
+        self.serial = next(_serials)
+
+    def __repr__(self) -> str:
+        return repr(self.data) if self.op == "const" else f"<{self.op} #{self.serial}>"
+
+
+TRUE = Node("const", (), True, single(True), None)
+FALSE = Node("const", (), False, single(False), None)
+
+
+def ancestors(roots: Iterable[Node], border: Container[Node] = ()) -> list[Node]:
+    """The roots and all that they depend on, oldest first. Constants and `border` nodes are left out."""
+    seen: set[Node] = set()
+    pending = list(roots)
+    while pending:
+        node = pending.pop()
+        if node not in seen and node.op != "const" and node not in border:
+            seen.add(node)
+            pending += node.args
+    return sorted(seen, key=by_age)
+
+
+def use_counts(nodes: Iterable[Node], roots: Iterable[Node] = ()) -> Counter[Node]:
+    """How often each node is an argument of `nodes`, or is one of `roots`."""
+    return Counter(itertools.chain(itertools.chain.from_iterable(node.args for node in nodes), roots))
+
+
+class Partition:
+    """Disjoint sets of nodes."""
+
+    def __init__(self) -> None:
+        self._parent: dict[Node, Node] = {}
+
+    def find(self, node: Node) -> Node:
+        parent = self._parent
+        root = node
+        while root in parent:
+            root = parent[root]
+        while node is not root:
+            parent[node], node = root, parent[node]
+        return root
+
+    def join(self, first: Node, others: Iterable[Node]) -> None:
+        root = self.find(first)
+        for other in others:
+            if other.op != "const" and (other := self.find(other)) is not root:
+                if other.serial < root.serial:
+                    root, other = other, root
+                self._parent[other] = root
+
+
+def components(nodes: Iterable[Node]) -> Partition:
+    """Nodes in different sets share no draw, so they are independent."""
+    partition = Partition()
+    for node in nodes:
+        partition.join(node, node.args)
+    return partition
+
+
+def shape_key(nodes: Sequence[Node], roots: Iterable[Node]) -> Hashable:
+    """A key shared by graphs that differ only in the identity of their nodes."""
+    place: dict[Node, Hashable] = {node: index for index, node in enumerate(nodes)}
+
+    def names(args: Iterable[Node]) -> tuple[Hashable, ...]:
+        return tuple([place[arg] if arg in place else identity(arg.data) for arg in args])
+
+    return tuple([(node.op, node.data, names(node.args)) for node in nodes]), names(roots)
+
+
+def is_soft(node: Node) -> bool:
+    """Whether the node is a value with no finite domain: continuous, an unbounded count, or too many floats."""
+    return not node.domain.size and node.op not in WEIGHT_OPS

@@ -1,0 +1,94 @@
+"""The residual program: what is left of a model once everything deterministic has run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
+
+from holtzen.ir.errors import Span
+from holtzen.ir.node import Node
+
+Guards = tuple[Node, ...]
+"""The conditions of the enclosing random branches, outermost first."""
+
+
+class Observation(NamedTuple):
+    holds: Node
+    """True on the runs that survive, those that never reach the `observe` included."""
+    span: Span
+
+
+class Check(NamedTuple):
+    """A crash, which is an error if it has positive probability."""
+
+    happens: Node
+    survived: int
+    """How many observations come before it."""
+    span: Span
+    cause: str
+    advice: str
+
+
+class Update(NamedTuple):
+    """A statement that changes predicates."""
+
+    guards: Guards
+    values: dict[str, Node]
+    span: Span
+
+
+class Assume(NamedTuple):
+    """An `observe` statement."""
+
+    guards: Guards
+    condition: Node
+    observation: Observation
+
+    @property
+    def span(self) -> Span:
+        return self.observation.span
+
+
+class Loop(NamedTuple):
+    """A loop or recursion that does not unroll. No engine takes these, so reading stops at the first."""
+
+    guards: Guards
+    span: Span
+    kind: Literal["loop", "recursion"]
+    depth: int
+
+
+Statement = Update | Assume | Loop
+
+Formula = str | tuple[Any, ...]
+"""A predicate's name, or ("not" | "and" | "or", formula, ...)."""
+
+QueryKind = Literal["probability", "distribution", "mean", "variance", "map", "log_evidence"]
+
+
+class Query(NamedTuple):
+    text: str
+    kind: QueryKind
+    nodes: tuple[Node, ...]
+    span: Span
+    formula: Formula = ""
+    """Of a probability: the query over its atoms."""
+    atoms: dict[str, Node] = {}
+    assemble: Callable[[Sequence[Any]], Any] = tuple
+    """The queried value, from one value for each node."""
+
+
+class Program(NamedTuple):
+    observations: list[Observation]
+    checks: list[Check]
+    statements: list[Statement]
+    """Updates and assumptions are recorded only when the user gives predicates."""
+    predicates: dict[str, Node]
+    """The final values of the user's predicates."""
+    queries: list[Query]
+    names: dict[Node, str]
+    """The top-level variable that holds a node at the end, where one does."""
+    soft: bool
+    """Whether any value has no finite domain."""
+    halted: bool = False
+    """Whether every run crashed or was rejected before the end."""
