@@ -13,6 +13,7 @@ from holtzen.ir.domain import BOOLEAN, Domain, Scalar, identity, reals, single, 
 from holtzen.ir.errors import Span
 from holtzen.ir.node import FALSE, TRUE, Node, ancestors
 from holtzen.ir.operators import FAILURES, OPERATORS, Image, image
+from holtzen.ir.plate import Plate
 from holtzen.ir.weights import Array, Rows, Weights
 
 Operand = Node | Scalar
@@ -208,6 +209,9 @@ class Graph:
     def factor(self, weights: Weights, args: Sequence[Node]) -> Node:
         return Node("factor", tuple(args), weights, _WEIGHT, self.span)
 
+    def plate(self, plate: Plate, args: Sequence[Node]) -> Node:
+        return Node("plate", tuple(args), plate, _WEIGHT, self.span)
+
     def rebuild(self, node: Node, args: Sequence[Node]) -> Node:
         """A node like `node` over other arguments."""
         self.span = node.span
@@ -222,6 +226,8 @@ class Graph:
             return self.table(node.data.given[np.ix_(*places)], args, node.domain)
         if node.op == "density":
             return self.density(node.data, *args)
+        if node.op == "plate":
+            return self.plate(node.data, args)
         return self.weight(args[0]) if node.op == "weight" else self.factor(node.data, args)
 
     def rewrite(self, nodes: Iterable[Node], rule: Callable[[Node, Node], Node]) -> dict[Node, Node]:

@@ -16,6 +16,7 @@ An observation is a Boolean node that must hold, or one of these, which multipli
 | "density"     | guard, point, parameters   | a Distribution | its mass or density, where guard holds    |
 | "weight"      | a number                   |                | that number                               |
 | "factor"      | finite nodes               | Weights        | the entry at their positions              |
+| "plate"       | what all rows share        | a Plate        | the product of its densities over its rows|
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ from holtzen.ir.domain import Domain, identity, single
 from holtzen.ir.errors import Span
 
 RANDOM_OPS = frozenset({"draw", "table", "nondet"})
-WEIGHT_OPS = frozenset({"density", "weight", "factor"})
+WEIGHT_OPS = frozenset({"density", "weight", "factor", "plate"})
 
 _serials = itertools.count()
 by_age: Callable[[Node], int] = attrgetter("serial")

@@ -1,0 +1,65 @@
+"""Inference for probabilistic programs in plain Python.
+
+`from holtzen import *` gives a model its language. The rest is reached as `holtzen.infer` and so on.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from holtzen.api import abstract as abstract
+    from holtzen.api import infer as infer
+    from holtzen.inference.results import Answer as Answer
+    from holtzen.inference.results import Result as Result
+    from holtzen.ir.errors import HoltzenError as HoltzenError
+    from holtzen.ir.errors import ImpossibleEvidence as ImpossibleEvidence
+    from holtzen.ir.errors import InputError as InputError
+    from holtzen.ir.errors import NoAnswer as NoAnswer
+    from holtzen.runtime import *  # noqa: F403
+
+__version__ = "0.1.0"
+
+__all__ = [  # noqa: F405
+    "Rejected",
+    "beta",
+    "binomial",
+    "categorical",
+    "cauchy",
+    "data",
+    "dirichlet",
+    "exponential",
+    "flip",
+    "gamma",
+    "geometric",
+    "laplace",
+    "lognormal",
+    "nondet",
+    "normal",
+    "observe",
+    "poisson",
+    "reachable",
+    "reward",
+    "student_t",
+    "unif",
+    "uniform",
+]
+
+# Names load on first use, so that the command line pays only for what it needs.
+_HOMES = {
+    **dict.fromkeys(__all__, "runtime"),
+    **dict.fromkeys(("abstract", "infer"), "api"),
+    **dict.fromkeys(("Answer", "Result"), "inference.results"),
+    **dict.fromkeys(("HoltzenError", "ImpossibleEvidence", "InputError", "NoAnswer"), "ir.errors"),
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'holtzen' has no attribute {name!r}")
+    return getattr(import_module(f"holtzen.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,22 @@
+"""One observation repeated over many rows of data, kept as one node."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from holtzen.ir.node import Node
+from holtzen.ir.weights import Array
+
+
+class Plate:
+    """A small graph of its own, with no draws, whose only sources are "parameter" and "column" nodes."""
+
+    __slots__ = ("columns", "densities", "parameters")
+
+    def __init__(self, parameters: Sequence[Node], columns: Mapping[Node, Array], densities: Sequence[Node]):
+        self.parameters = tuple(parameters)
+        """Stand-ins for the arguments of the "plate" node, in order."""
+        self.columns = dict(columns)
+        """One value for each row: all floats, all integers or all Booleans."""
+        self.densities = tuple(densities)
+        """The "density" nodes that weigh each row."""
