@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import FALSE, TRUE, Node, ancestors, is_soft
+from holtzen.ir.node import FALSE, TRUE, Node, ancestors, is_soft, tainted
 from holtzen.ir.operators import OPERATORS
 
 _MOST_VALUES = 64
@@ -104,10 +104,7 @@ def found_predicates(root: Node, most: int) -> list[Node]:
 
     Nothing, unless there are a few such parts and they are independent.
     """
-    soft: set[Node] = set()
-    for node in ancestors([root]):
-        if is_soft(node) or not soft.isdisjoint(node.args):
-            soft.add(node)
+    soft = tainted(ancestors([root]), is_soft)
     parts: dict[Node, None] = {}
     pending = [root]
     for _ in range(4 * most):

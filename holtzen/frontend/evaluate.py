@@ -70,7 +70,7 @@ def _run(machine: Machine, request: Request) -> Program:
     for condition in request.given:
         asker.assume(condition)
     queries = asker.everything(start) if request.queries is None else list(map(asker.ask, request.queries))
-    return Program(machine.observations, machine.checks, machine.statements, final, queries, asker.names(), machine.graph.soft)
+    return Program(machine.observations, machine.checks, machine.statements, final, queries, asker.names(), machine.graph.soft, machine.adversarial)
 
 
 def _top_level(body: list[ast.stmt]) -> set[str]:

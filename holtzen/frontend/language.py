@@ -55,6 +55,7 @@ def _reachable(machine: Machine, links: Value, source: Value, directed: Value = 
 
 def _nondet(machine: Machine) -> Value:
     machine.effects += 1
+    machine.adversarial = True
     return machine.graph.nondet()
 
 

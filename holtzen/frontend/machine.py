@@ -89,6 +89,7 @@ class Machine:
         self.effects = 0
         """Counts draws, and what `attempt` had to undo."""
         self.depth = 0
+        self.adversarial = False
         self.reward = self.cell(0)
         self.valid_rows: dict[Any, Any] = {}
         """Tables of weights that have passed their checks."""

@@ -120,3 +120,27 @@ def shape_key(nodes: Sequence[Node], roots: Iterable[Node]) -> Hashable:
 def is_soft(node: Node) -> bool:
     """Whether the node is a value with no finite domain: continuous, an unbounded count, or too many floats."""
     return not node.domain.size and node.op not in WEIGHT_OPS
+
+
+def graft(nodes: Iterable[Node], replace: Callable[[Node, tuple[Node, ...]], Node | None]) -> dict[Node, Node]:
+    """The new form of each node that changes. Nothing is simplified, so every domain stays as it was.
+
+    `replace` gets a node and its new arguments, and gives a node to stand in for it, or None.
+    """
+    changed: dict[Node, Node] = {}
+    for node in nodes:
+        args = tuple([changed.get(arg, arg) for arg in node.args])
+        if stand_in := replace(node, args):
+            changed[node] = stand_in
+        elif args != node.args:
+            changed[node] = Node(node.op, args, node.data, node.domain, node.span)
+    return changed
+
+
+def tainted(nodes: Iterable[Node], is_source: Callable[[Node], bool]) -> set[Node]:
+    """The sources among `nodes`, which come oldest first, and all that depend on one."""
+    found: set[Node] = set()
+    for node in nodes:
+        if is_source(node) or not found.isdisjoint(node.args):
+            found.add(node)
+    return found

@@ -90,5 +90,7 @@ class Program(NamedTuple):
     """The top-level variable that holds a node at the end, where one does."""
     soft: bool
     """Whether any value has no finite domain."""
+    adversarial: bool = False
+    """Whether it calls `nondet()`."""
     halted: bool = False
     """Whether every run crashed or was rejected before the end."""

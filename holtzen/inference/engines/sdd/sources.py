@@ -15,7 +15,7 @@ from holtzen.inference.circuits import tabulation
 from holtzen.inference.protocol import Decline
 from holtzen.ir.domain import BOOLEAN, Domain, integers
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import WEIGHT_OPS, Node, Partition, ancestors
+from holtzen.ir.node import WEIGHT_OPS, Node, Partition, ancestors, graft
 from holtzen.ir.weights import Weights
 
 _MOST_ROWS = 1 << 14
@@ -50,20 +50,16 @@ class Sources:
         self.word_values = 1
         """The number of joint values of the words, each of which has weight 1."""
         self._weights: dict[object, Weights] = {}
-        changed: dict[Node, Node] = {}
-        for node in subquery.nodes:
-            args = [changed.get(arg, arg) for arg in node.args]
-            self.graph.span = node.span
-            if node.op in ("draw", "table") or node.op in WEIGHT_OPS:
-                changed[node] = self._replace(node, args)
-            elif any(arg in changed for arg in node.args):
-                changed[node] = Node(node.op, tuple(args), node.data, node.domain, node.span)
+        changed = graft(subquery.nodes, self._replace)
         self.observations += [changed.get(node, node) for node in subquery.observations]
         self.targets: list[Target] = [target.over(changed) for target in subquery.targets]
         self.roots = [*self.observations, *(cell for target in self.targets for cell in target.cells)]
         self.nodes = ancestors(self.roots)
 
-    def _replace(self, node: Node, args: list[Node]) -> Node:
+    def _replace(self, node: Node, args: tuple[Node, ...]) -> Node | None:
+        if node.op not in ("draw", "table") and node.op not in WEIGHT_OPS:
+            return None
+        self.graph.span = node.span
         shape = tuple(arg.domain.size for arg in args)
         if math.prod(shape) > _MOST_ROWS:
             raise Decline(f"the parameters at line {node.span.line if node.span else '?'} take too many values")

@@ -1,0 +1,3 @@
+from holtzen.cli.main import run
+
+run()

@@ -1,0 +1,69 @@
+"""The commands and their options."""
+
+from __future__ import annotations
+
+import argparse
+import re
+
+from holtzen import __version__
+
+_EXAMPLES = """examples:
+  holtzen infer model.py --query "x < 1" --query "E[x]"
+  holtzen infer model.py --query "x < 1" --predicates predicates.txt --explain
+  holtzen infer alarm.bif --query HYPOVOLEMIA --given "BP == 'LOW'"
+  holtzen abstract model.py --predicate "x < 3" --nondeterministic
+
+exit status: 0 answered, 2 bad input, 3 no trustworthy answer within the limits"""
+
+
+def _size(text: str) -> float:
+    match = re.fullmatch(r"(\d+\.?\d*) ?([KMGT]?)I?B?", text.upper())
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 500M or 2G")
+    return float(match[1]) * 1024.0 ** " KMGT".index(match[2] or " ")
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d+\.?\d*|\.\d+", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+    return float(text)
+
+
+def _add_common(command: argparse.ArgumentParser, query_help: str) -> None:
+    def repeated(flag: str, metavar: str, text: str) -> None:
+        command.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
+
+    command.add_argument("program", help="a .py model, a .ppl program, or a .bif or .bif.gz network")
+    repeated("--query", "Q", query_help)
+    repeated("--predicates", "FILE", "a file with one predicate on each line")
+    repeated("--predicate", "P", "one predicate")
+    repeated("--data", "FILE|NAME=VALUE", "input for data(): a CSV file, a JSON file, or one value")
+    repeated("--engine", "NAME", "use only the engines named; `holtzen engines` lists them")
+    command.add_argument("--tolerance", type=float, default=0.01, metavar="T", help="the widest 95%% half-interval of a sampled probability (0.01)")
+    command.add_argument("--seed", type=int, default=0, metavar="N", help="the seed for sampling (0)")
+    command.add_argument("--timeout", type=_seconds, metavar="S", help="give up after this many seconds")
+    command.add_argument("--memory", type=_size, metavar="SIZE", help="give up past this much memory, such as 2G")
+
+
+def parser() -> argparse.ArgumentParser:
+    main = argparse.ArgumentParser(
+        prog="holtzen",
+        description="Inference for probabilistic programs in plain Python.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    main.add_argument("--version", action="version", version=f"holtzen {__version__}")
+    commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    infer = commands.add_parser("infer", help="answer queries about a program")
+    _add_common(infer, "an expression, E[x], Var[x], MAP[a, b] or log_evidence; by default, every random variable")
+    infer.add_argument("--given", action="append", default=[], metavar="CONDITION", help="more evidence, applied last")
+    infer.add_argument("--explain", action="store_true", help="also show the Boolean program and each sub-query")
+    infer.add_argument("--json", action="store_true", help="print the report as JSON")
+
+    abstract = commands.add_parser("abstract", help="print a program's Boolean abstraction")
+    _add_common(abstract, "a Boolean expression whose atoms become predicates")
+    abstract.add_argument("--nondeterministic", action="store_true", help="leave each open choice as *")
+
+    commands.add_parser("engines", help="list the engines")
+    return main

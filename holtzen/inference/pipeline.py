@@ -1,0 +1,147 @@
+"""The one road: read, abstract, solve the sub-queries, recombine."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from holtzen.abstraction.boolean import BooleanProgram, Decision, render
+from holtzen.abstraction.builder import Abstractor
+from holtzen.abstraction.prover import Prover
+from holtzen.abstraction.subquery import Target
+from holtzen.frontend.evaluate import Request, evaluate
+from holtzen.inference.planner import Planner, Unsolved
+from holtzen.inference.possibility import Possibility, is_positive, with_fair_adversary
+from holtzen.inference.precision import refine
+from holtzen.inference.questions import Probability, Question, question_for
+from holtzen.inference.recombination import SolvedProgram, open_decisions
+from holtzen.inference.reporting import Reporter
+from holtzen.inference.results import Answer, Result
+from holtzen.inference.runs import Scenario
+from holtzen.inference.solver import Joint, Posterior, Solver
+from holtzen.ir.errors import InputError, Span
+from holtzen.ir.node import ancestors, tainted
+from holtzen.ir.program import Query
+
+
+class Options(NamedTuple):
+    engines: Collection[str] | None
+    tolerance: float
+    seed: int
+
+
+class Pipeline:
+    def __init__(self, request: Request, options: Options) -> None:
+        self.options = options
+        self.start = Span(request.model, 1, 1)
+        self.planner = Planner(options.engines, options.seed)
+        self.prover = Prover()
+        self.possibility = Possibility(self.prover)
+        self.program = program = evaluate(request, self.possibility.can_hold)
+        self.possibility.require_no_crash(program.checks, program.observations)
+        if program.halted:
+            raise self.possibility.impossible_evidence(program.observations) or InputError("no run ends", self.start)
+        self.evidence = [observation.holds for observation in program.observations]
+        self.solver = Solver(self.planner, program.soft)
+
+    def infer(self) -> Result:
+        program = self.program
+        bounded = self._bounded_by_adversary() if program.adversarial else {}
+        if program.adversarial:
+            self._set_adversary_aside()
+        queries = {place: query for place, query in enumerate(program.queries) if place not in bounded}
+        questions = {place: question_for(query, self.options.tolerance, bool(self.evidence)) for place, query in queries.items()}
+        chances = [question for question in questions.values() if question.query.kind == "probability"]
+        # The user's predicates make one program. Otherwise each query has its own, and they share sub-queries.
+        groups = [chances] if self.program.statements else [[question] for question in chances]
+        abstractor = Abstractor(self.program, self.prover)
+        programs = [abstractor.abstract([question.query for question in group]) for group in groups]
+        others = [question for question in questions.values() if question not in chances]
+        solved = self._solve(programs, others)
+        for group, own in zip(groups, solved, strict=True):
+            joints = own.probabilities(self.planner, [question.query.formula for question in group]) if group else []
+            for question, joint in zip(group, joints, strict=True):
+                question.joints = [joint]
+        measures = {place: question.measure() for place, question in questions.items()}
+        scenarios = refine(list(measures.values()))
+        answers = bounded | {place: questions[place].answer(measure.numbers, scenarios) for place, measure in measures.items()}
+        reporter = Reporter(solved, scenarios, self.start.source)
+        return Result([answers[place] for place in sorted(answers)], reporter.parts(others), reporter.abstractions)
+
+    def abstract(self, nondeterministic: bool) -> str:
+        queries = self.program.queries
+        for query in queries:
+            if query.kind != "probability":
+                raise InputError("only a Boolean query can be abstracted", query.span, "Compare it with a value, as in x < 3.")
+        if not queries and not self.program.statements:
+            raise InputError("there is nothing to abstract over", self.start, "Give --predicate, --predicates or --query.")
+        program = Abstractor(self.program, self.prover, keep_observes=nondeterministic).abstract(queries)
+        if nondeterministic:
+            return render(program)
+        if self.program.adversarial:
+            raise InputError("a program with nondet() has no probabilities to solve", self.start, "Use --nondeterministic.")
+        solved = self._solve([program], [])
+        questions = [Probability(Query("", "probability", (), theta.decision.span), self.options.tolerance) for theta in solved[0].thetas]
+        for question, theta in zip(questions, solved[0].thetas, strict=True):
+            question.joints = [theta.joint]
+        return Reporter(solved, refine([question.measure() for question in questions]), self.start.source).abstractions()[0].text
+
+    def _solve(self, programs: Sequence[BooleanProgram], questions: Sequence[Question]) -> list[SolvedProgram]:
+        """Solve every θ and every other target. Those under the same evidence go to the engines together."""
+        by_evidence: dict[int, dict[Decision, Target]] = defaultdict(dict)
+        for program in programs:
+            for decision, target in open_decisions(program).items():
+                by_evidence[decision.evidence][decision] = target
+        final = by_evidence.pop(len(self.evidence), {})
+        try:
+            posterior = self._posterior(list(final.values()), len(self.evidence), questions)
+            joints = {decision: posterior.joint(target) for decision, target in final.items()}
+            for question in questions:
+                question.bind(posterior)
+        except Unsolved as failure:
+            raise self.possibility.impossible_evidence(self.program.observations, by_proof=True) or failure from None
+        self._require_survivors(posterior)
+        for count, targets in by_evidence.items():
+            earlier = self._posterior(list(targets.values()), count, ())
+            joints.update({decision: earlier.joint(target) for decision, target in targets.items()})
+        estimate = Scenario()
+        return [SolvedProgram(program, joints, estimate) for program in programs]
+
+    def _posterior(self, targets: list[Target], observations: int, questions: Sequence[Question]) -> Posterior:
+        preferred = [target for question in questions for target in question.preferred or question.fallback]
+        fallbacks = [target for question in questions for target in question.fallback]
+        absolute = any(question.query.kind == "log_evidence" for question in questions)
+        posterior = self.solver.posterior([*targets, *preferred, *fallbacks], self.evidence[:observations], absolute)
+        posterior.solve([*targets, *preferred], sampled=False)
+        posterior.solve([*targets, *(target for question in questions for target in question.chosen(posterior))], sampled=True)
+        return posterior
+
+    def _require_survivors(self, posterior: Posterior) -> None:
+        try:
+            parts: list[Joint] = posterior.evidence(True)
+        except Unsolved:
+            # What no engine can weigh bears on no query, so it matters only if it is impossible.
+            error = self.possibility.impossible_evidence(self.program.observations, by_proof=True)
+        else:
+            error = None if all(map(is_positive, parts)) else self.possibility.impossible_evidence(self.program.observations)
+        if error:
+            raise error
+
+    def _bounded_by_adversary(self) -> dict[int, Answer]:
+        from holtzen.inference.adversary import bounds
+
+        queries = self.program.queries
+        nodes = ancestors([*self.evidence, *(node for query in queries for node in query.nodes)])
+        swayed = tainted(nodes, lambda node: node.op == "nondet")
+        self._require_survivors(self.solver.posterior([], with_fair_adversary(self.evidence)))
+        return {
+            place: bounds(query, self.evidence)
+            for place, query in enumerate(queries)
+            if not swayed.isdisjoint((*query.nodes, *query.atoms.values(), *self.evidence))
+        }
+
+    def _set_adversary_aside(self) -> None:
+        """The queries that are left do not depend on it, but a predicate might."""
+        self.program = self.program._replace(statements=[], predicates={})
+        self.evidence = with_fair_adversary(self.evidence)

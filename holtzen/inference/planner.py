@@ -1,0 +1,146 @@
+"""Giving each sub-query to the engine with the strongest method that is affordable."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection, Hashable, Iterator
+from typing import Any, TypeVar
+
+from holtzen.abstraction.subquery import SubQuery
+from holtzen.inference import registry
+from holtzen.inference.circuits.compiled import CircuitEngine, Compiled
+from holtzen.inference.protocol import METHODS, Bid, Budget, Decline, Engine
+from holtzen.inference.runs import Run
+from holtzen.ir.errors import InputError, NoAnswer, nearest
+
+MOST_EXACT_WORK = 30e6
+MOST_SAMPLING_WORK = 180e6
+FIRST_EFFORT = 2000
+_LARGEST_CACHED = 5000
+"""Larger finite sub-queries are not worth the time that it takes to recognise them."""
+
+T = TypeVar("T")
+
+
+class Unsolved(NoAnswer):
+    def __init__(self, subquery: SubQuery, reasons: dict[str, str]) -> None:
+        span = next((node.span for node in reversed(subquery.nodes) if node.span), None)
+        listed = "".join(f"\n  {name}: {reason}" for name, reason in reasons.items())
+        advice = f"The engines say:{listed}\nSimplify this part, allow more engines, or raise --tolerance."
+        super().__init__("no engine can answer this part of the program reliably", span, advice)
+
+
+class Planner:
+    def __init__(self, allowed: Collection[str] | None, seed: int) -> None:
+        for name in allowed or ():
+            if name not in registry.ENGINES:
+                advice = f"{nearest(name, registry.ENGINES)} The engines are {', '.join(registry.ENGINES)}."
+                raise InputError(f"there is no engine named {name!r}", advice=advice.strip())
+        self.allowed = [name for name in registry.ENGINES if not allowed or name in allowed]
+        self.seed = seed
+        self.work = 0.0
+        """The sum of the bids accepted so far."""
+        self._runs: dict[Hashable, Run] = {}
+        self._declined: dict[Hashable, dict[str, str]] = {}
+        self._seeds = 0
+
+    def solve(self, subquery: SubQuery, sampled: bool) -> Run:
+        key = subquery.key() if len(subquery.nodes) <= _LARGEST_CACHED or not subquery.finite else tuple(subquery.roots)
+        run = self._runs.get(key)
+        if run is None or (run.method == "sampled" and not sampled):
+            names = [name for name in self.allowed if sampled or registry.ENGINES[name].strongest != "sampled"]
+            run = self._runs[key] = self._solve(subquery, names, self._declined.setdefault(key, {}))
+        return run
+
+    def _solve(self, subquery: SubQuery, names: list[str], declined: dict[str, str]) -> Run:
+        run, offers = Run("", "exact", "", subquery.lines), _offers(subquery, names, declined)
+        effort, rare = float(FIRST_EFFORT), False
+
+        def solve(engine: Engine, bid: Bid, work: float) -> None:
+            self._seeds += 1
+            budget = Budget(work, hash((self.seed, self._seeds)) % (1 << 31), effort, rare)
+            run.solution = engine.solve(subquery, bid, budget)
+
+        def refine(growth: float, needs_rare: bool) -> None:
+            nonlocal effort, rare, offer
+            effort, rare = effort * growth, rare or needs_rare
+            offer = self._accept(subquery, run, _chained(offer, offers), declined, solve)[0]
+
+        offer = self._accept(subquery, run, offers, declined, solve)[0]
+        run.refine = refine
+        return run
+
+    def compile(self, subquery: SubQuery, any_engine: bool) -> tuple[Compiled, Run]:
+        """A circuit for a finite sub-query with slots. Pure recombination may use `any_engine`."""
+        names = [name for name in (registry.ENGINES if any_engine else self.allowed) if registry.ENGINES[name].strongest == "exact"]
+        run = Run("", "exact", "", subquery.lines)
+        declined: dict[str, str] = {}
+
+        def compile(engine: Engine, bid: Bid, work: float) -> Compiled:
+            if not isinstance(engine, CircuitEngine):
+                raise Decline("it makes no circuit")
+            return engine.compile(subquery, bid, Budget(work, 0, 0))
+
+        return self._accept(subquery, run, _offers(subquery, names, declined), declined, compile)[1], run
+
+    def _accept(
+        self,
+        subquery: SubQuery,
+        run: Run,
+        offers: Iterator[Offer],
+        declined: dict[str, str],
+        act: Callable[[Engine, Bid, float], T],
+    ) -> tuple[Offer, T]:
+        start = time.perf_counter()
+        try:
+            for engine, bid, work in offers:
+                try:
+                    result = act(engine, bid, work)
+                except Decline as reason:
+                    declined[engine.name] = str(reason)
+                    continue
+                self.work += bid.work
+                run.engine, run.method, run.reason = engine.name, bid.method, bid.reason
+                return (engine, bid, work), result
+        finally:
+            run.seconds += time.perf_counter() - start
+        raise Unsolved(subquery, declined)
+
+
+Offer = tuple[Engine, Bid, float]
+"""With the work that the engine may spend."""
+
+
+def _chained(first: Offer, rest: Iterator[Offer]) -> Iterator[Offer]:
+    yield first
+    while offer := next(rest, None):
+        yield offer
+
+
+def _offers(subquery: SubQuery, names: list[str], declined: dict[str, str]) -> Iterator[Offer]:
+    """Bids from best to worst. An engine is asked, and imported, only once it could have the best."""
+
+    def floor(name: str) -> tuple[int, float]:
+        entry = registry.ENGINES[name]
+        return METHODS.index(entry.strongest), entry.least_work + entry.least_work_per_node * len(subquery.nodes)
+
+    def rank(pair: tuple[Any, Bid]) -> tuple[int, float]:
+        return METHODS.index(pair[1].method), pair[1].work
+
+    unasked = sorted((name for name in names if name not in declined), key=floor)
+    bids: list[tuple[Engine, Bid]] = []
+    while unasked or bids:
+        if unasked and (not bids or floor(unasked[0]) < rank(bids[0])):
+            engine = registry.load(unasked.pop(0))
+            try:
+                bids = sorted([*bids, (engine, engine.bid(subquery))], key=rank)
+            except Decline as reason:
+                declined[engine.name] = str(reason)
+            continue
+        engine, bid = bids.pop(0)
+        if bid.method == "sampled":
+            yield engine, bid, MOST_SAMPLING_WORK
+        else:
+            # A bid can be hopeful, so its engine gets only part of what the next would need.
+            rivals = [other.work / 2 for _, other in bids if other.method == bid.method and other.work <= MOST_EXACT_WORK]
+            yield engine, bid, min(MOST_EXACT_WORK, max(bid.work, min(rivals, default=MOST_EXACT_WORK)))

@@ -1,0 +1,131 @@
+"""Whether something can happen at all: a crash, a branch, or the evidence."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Sequence
+
+import numpy as np
+
+from holtzen.abstraction.prover import Prover
+from holtzen.abstraction.subquery import Target
+from holtzen.inference.planner import Planner, Unsolved
+from holtzen.inference.runs import Scenario
+from holtzen.inference.solver import Joint, Solver
+from holtzen.ir.distributions import DISTRIBUTIONS
+from holtzen.ir.errors import ImpossibleEvidence, InputError
+from holtzen.ir.graph import Graph
+from holtzen.ir.node import FALSE, TRUE, Node, ancestors, is_soft, tainted
+from holtzen.ir.program import Check, Observation
+
+
+class Possibility:
+    """These questions are part of reading a program, so `--engine` does not limit them."""
+
+    def __init__(self, prover: Prover) -> None:
+        self.prover = prover
+        self.planner = Planner(None, 0)
+
+    def can_hold(self, condition: Node, observations: Sequence[Observation]) -> bool:
+        """For unrolling, where "yes" is the safe answer, and a proof that needs no sampling is enough."""
+        evidence = [observation.holds for observation in observations]
+        if any(map(is_soft, ancestors([condition, *evidence]))):
+            return not self.prover.refutes([condition, *evidence])
+        try:
+            return self._has_weight(condition, evidence, sampled=False)
+        except Unsolved:
+            return True
+
+    def _is_possible(self, condition: Node, evidence: Sequence[Node]) -> bool:
+        if condition is FALSE or (condition is TRUE and not evidence):
+            return condition is TRUE
+        if any(map(is_soft, ancestors([condition, *evidence]))):
+            condition = _almost_surely(condition)
+            if condition is FALSE or self.prover.refutes([condition, *evidence]):
+                return False
+        try:
+            return self._has_weight(condition, evidence, sampled=False)
+        except Unsolved:
+            return not self.prover.refutes([condition, *evidence]) and self._has_weight(condition, evidence, True)
+
+    def _has_weight(self, condition: Node, evidence: Sequence[Node], sampled: bool) -> bool:
+        condition, *evidence = with_fair_adversary([condition, *evidence])
+        target = Target((condition,))
+        solver = Solver(self.planner, any(map(is_soft, ancestors([condition, *evidence]))))
+        posterior = solver.posterior([target], evidence)
+        posterior.solve([target], sampled)
+        joint, *others = posterior.evidence(sampled, target)
+        return is_positive(joint, -1) and all(map(is_positive, others))
+
+    def first_crash(self, checks: Sequence[Check], observations: Sequence[Observation]) -> Check | None:
+        """Most checks are false alarms, so they are tested in bulk, and split only where some may be real."""
+        evidence = [observation.holds for observation in observations]
+        pending = [checks] if checks else []
+        while pending:
+            group = pending.pop()
+            happens = Graph().any_of(check.happens for check in group)
+            survived = evidence[: group[0].survived]
+            if self._is_possible(happens, ()) and (not survived or self._is_possible(happens, survived)):
+                if len(group) == 1:
+                    return group[0]
+                pending += [group[len(group) // 2 :], group[: len(group) // 2]]
+        return None
+
+    def require_no_crash(self, checks: Sequence[Check], observations: Sequence[Observation]) -> None:
+        if crash := self.first_crash(checks, observations):
+            raise InputError(crash.cause, crash.span, crash.advice)
+
+    def impossible_evidence(self, observations: Sequence[Observation], by_proof: bool = False) -> ImpossibleEvidence | None:
+        """The error for the first observation that no run survives, if there is one."""
+        evidence = [observation.holds for observation in observations]
+
+        def is_impossible(count: int) -> bool:
+            return self.prover.refutes(evidence[: count + 1]) if by_proof else not self._is_possible(TRUE, evidence[: count + 1])
+
+        if not evidence or (by_proof and not is_impossible(len(evidence))):
+            return None
+        first = bisect.bisect_left(range(len(evidence) - 1), True, key=is_impossible)
+        cause = "impossible evidence: no run satisfies this observation" + " and those before it" * bool(first)
+        return ImpossibleEvidence(cause, observations[first].span, "Check it against the values that the model can produce.")
+
+
+def is_positive(joint: Joint, cell: int | slice = slice(None)) -> bool:
+    """Whether some weight lies in the cell. A sampler that has seen none there first searches for it."""
+
+    def seen() -> bool:
+        return bool(Scenario()(joint).log_weights[cell].max() > -np.inf)
+
+    if not seen():
+        for run in joint.sampled:
+            if run.has_unseen_cells:
+                try:
+                    run.refine(4, True)
+                except Unsolved:
+                    return False
+    return seen()
+
+
+def with_fair_adversary(roots: Sequence[Node]) -> list[Node]:
+    """What some adversary can bring about, a coin can too."""
+    graph = Graph()
+    coins = {node: graph.draw(DISTRIBUTIONS["flip"], [0.5]) for node in ancestors(roots) if node.op == "nondet"}
+    return graph.substitute(roots, coins) if coins else list(roots)
+
+
+def _almost_surely(condition: Node) -> Node:
+    """Drop the ties between smooth continuous values, which have probability zero."""
+    graph, nodes = Graph(), ancestors([condition])
+
+    def can_make_atom(node: Node) -> bool:
+        zero_factor = node.op in ("mul", "div", "pow") and any(a.op != "const" and a.domain.kind != "real" for a in node.args)
+        return node.domain.kind == "real" and (node.op == "pick" or zero_factor)
+
+    lumpy = tainted(nodes, can_make_atom)
+
+    def rule(original: Node, node: Node) -> Node:
+        smooth = original not in lumpy and any(arg.domain.kind == "real" for arg in node.args)
+        if smooth and node.op in ("eq", "le"):
+            return FALSE if node.op == "eq" else graph.apply("lt", *node.args)
+        return node
+
+    return graph.rewrite(nodes, rule).get(condition, condition)

@@ -1,0 +1,85 @@
+"""The account of a solution: each θ and sub-query, and the Boolean programs with their θs filled in."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from holtzen.abstraction.boolean import Assign, If, Step, render
+from holtzen.inference import tables
+from holtzen.inference.precision import Scenarios
+from holtzen.inference.questions import Probability, Question
+from holtzen.inference.recombination import SolvedProgram, Theta
+from holtzen.inference.results import Abstraction, Part
+from holtzen.inference.runs import Run
+from holtzen.ir.errors import Source, Span
+from holtzen.ir.program import Query
+
+
+class Reporter:
+    def __init__(self, programs: Sequence[SolvedProgram], scenarios: Scenarios, model: Source) -> None:
+        self.programs = programs
+        self.scenarios = scenarios
+        self.model = model
+        self._own: dict[Theta, Part] = {}
+        self._parts: list[Part] = []
+        self._reported: set[Run] = set()
+        for number, theta in enumerate((theta for program in programs for theta in program.thetas), 1):
+            theta.name = f"θ{number}"
+            question = Probability(Query("", "probability", (), theta.decision.span), 0)
+            question.joints = [theta.joint]
+            value, low, high, fraction = question.rows(question.measure().numbers, scenarios)[0]
+            first = self._add(theta.name, theta.decision.span, theta.joint.runs)
+            self._parts[first] = self._own[theta] = self._parts[first]._replace(
+                value=value, low=low, high=high, fraction=fraction, method=theta.joint.method
+            )
+
+    def _add(self, name: str, span: Span, runs: Iterable[Run]) -> int:
+        """One part for the engine that gave the table, and one for each other engine that fed it."""
+        by_engine: dict[str, list[Run]] = defaultdict(list)
+        for run in runs:
+            by_engine[run.engine].append(run)
+        first = len(self._parts)
+        for place, (engine, own) in enumerate(by_engine.items()):
+            fresh = [run for run in own if run not in self._reported]
+            if fresh or not place:
+                self._reported.update(fresh)
+                lines = sorted({line for run in own for line in run.lines})
+                line = span.line if span.source is self.model or not lines else lines[-1]
+                reason = own[0].reason + (f" ({len(own):,} sub-queries)" if len(own) > 1 else "")
+                seconds = round(sum(run.seconds for run in fresh), 6)
+                label = f"{name}.{len(self._parts) - first}" if place else name
+                self._parts.append(Part(label, line, engine, None, None, own[0].method, None, None, lines, reason, seconds))
+        return first
+
+    def parts(self, questions: Sequence[Question]) -> list[Part]:
+        for program in self.programs:
+            for decision, joint in program.certain.items():
+                if not self._reported.issuperset(joint.runs):
+                    self._add("a certain choice", decision.span, joint.runs)
+        for question in questions:
+            self._add(question.query.text, question.query.span, {run: None for joint in question.joints for run in joint.runs})
+        return self._parts
+
+    def abstractions(self) -> list[Abstraction]:
+        return [
+            Abstraction(list(dict.fromkeys(_assigned(own.program.steps))), render(own.program, own.trees.__getitem__, self._flip))
+            for own in self.programs
+        ]
+
+    def _flip(self, theta: Theta) -> tuple[str, str]:
+        part = self._own[theta]
+        no, yes = tables.probabilities(self.scenarios.estimate(theta.joint))[:, 0].tolist()
+        # Near 1 a float has too few digits left for the other outcome.
+        text = f"flip({part.fraction or repr(yes)})" if no > 1e-4 else f"!flip({1 - part.fraction if part.fraction else repr(no)})"
+        if part.method == "sampled":
+            return text, f"{part.name} sampled by {part.engine}, 95% in [{part.low:.4g}, {part.high:.4g}]"
+        return text, f"{part.name} by {part.engine}"
+
+
+def _assigned(steps: Sequence[Step]) -> Iterable[str]:
+    for step in steps:
+        if isinstance(step, Assign) and not step.name.endswith(", before"):
+            yield step.name
+        elif isinstance(step, If):
+            yield from _assigned([*step.then, *step.otherwise])

@@ -1,0 +1,146 @@
+"""What `infer` returns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from fractions import Fraction
+
+
+class Outcome(NamedTuple):
+    """One row of a finite distribution. Under an adversary its probability may be None."""
+
+    value: Any
+    probability: float | None
+    low: float
+    high: float
+    fraction: Fraction | None
+
+
+class Summary(NamedTuple):
+    """A distribution with too many values to list. A moment that does not exist is None."""
+
+    mean: float | None
+    deviation: float | None
+    quantiles: dict[str, float]
+    edges: list[float]
+    masses: list[float]
+    """The histogram: the probability between each edge and the next."""
+
+
+class Answer(NamedTuple):
+    """`value` is a probability or a moment. For a distribution it is None, and for a summary it is the mean."""
+
+    query: str
+    method: str
+    value: float | None
+    low: float | None
+    high: float | None
+    fraction: Fraction | None = None
+    distribution: Sequence[Outcome] | None = None
+    summary: Summary | None = None
+    most_probable: Any = None
+    kind: str = "probability"
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = self._asdict()
+        for optional, wanted in (("distribution", self.distribution), ("summary", self.summary)):
+            if wanted is None:
+                del fields[optional]
+        if self.kind != "map":
+            del fields["most_probable"]
+        return {name: _plain(value) for name, value in fields.items()}
+
+
+class Part(NamedTuple):
+    """A θ, or another table that an engine solved."""
+
+    name: str
+    line: int
+    engine: str
+    value: float | None
+    fraction: Fraction | None
+    method: str
+    low: float | None
+    high: float | None
+    lines: Sequence[int]
+    reason: str
+    seconds: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: _plain(value) for name, value in self._asdict().items()}
+
+
+class Abstraction(NamedTuple):
+    predicates: Sequence[str]
+    text: str
+    """The Boolean program, in the brace notation."""
+
+
+class Result:
+    """The answers, in the order of the queries. With one query, its fields can be read here directly."""
+
+    def __init__(self, answers: list[Answer], subqueries: list[Part], explain: Callable[[], list[Abstraction]]):
+        self.answers = answers
+        self.subqueries = subqueries
+        self._explain = explain
+
+    @property
+    def abstractions(self) -> list[Abstraction]:
+        """The Boolean programs that gave the probabilities."""
+        return self._explain()
+
+    def _only(self) -> Answer:
+        if len(self.answers) != 1:
+            raise AttributeError(f"this result has {len(self.answers)} answers: read them from .answers")
+        return self.answers[0]
+
+    @property
+    def value(self) -> float | None:
+        return self._only().value
+
+    @property
+    def low(self) -> float | None:
+        return self._only().low
+
+    @property
+    def high(self) -> float | None:
+        return self._only().high
+
+    @property
+    def method(self) -> str:
+        return self._only().method
+
+    @property
+    def fraction(self) -> Fraction | None:
+        return self._only().fraction
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON report."""
+        return {
+            "answers": [answer.to_dict() for answer in self.answers],
+            "subqueries": [part.to_dict() for part in self.subqueries],
+        }
+
+    def __repr__(self) -> str:
+        from holtzen.inference.text import describe_answers
+
+        return describe_answers(self.answers)
+
+
+def _plain(value: Any) -> Any:
+    """A value that JSON can hold."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if value is None or isinstance(value, int | str):
+        return value
+    if hasattr(value, "_asdict"):
+        return _plain(value._asdict())
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | range):
+        return [_plain(item) for item in (sorted(value, key=repr) if isinstance(value, set) else value)]
+    return str(value)
