@@ -25,7 +25,7 @@ def linear_form(root: Node) -> Linear:
         scale = coefficients.pop(node)
         if node.op == "const":
             constant += scale * node.data
-        elif not (parts := _parts(node)):
+        elif not (parts := linear_parts(node)):
             if scale:
                 terms[node] = scale
         else:
@@ -36,7 +36,7 @@ def linear_form(root: Node) -> Linear:
     return Linear(constant, terms)
 
 
-def _parts(node: Node) -> list[tuple[Node, Any]]:
+def linear_parts(node: Node) -> list[tuple[Node, Any]]:
     if not all(arg.domain.numeric for arg in node.args):
         return []
     match node.op, node.args:
