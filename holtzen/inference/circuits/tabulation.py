@@ -17,6 +17,7 @@ from holtzen.ir.distributions import NUMPY, Distribution
 from holtzen.ir.domain import Domain
 from holtzen.ir.node import Node
 from holtzen.ir.operators import FAILURES, OPERATORS
+from holtzen.ir.plate_weights import plate_log_weights
 from holtzen.ir.weights import Array, Weights, Wide, simplest_fraction
 
 _SAFE_INTEGER = 1 << 31
@@ -129,7 +130,7 @@ def _log_weights(family: Distribution, points: Array, parameters: Sequence[Array
 
 
 def observed_weights(node: Node, arguments: Sequence[Array], shape: tuple[int, ...]) -> Weights:
-    """A density or a weight, at each entry of the broadcast values of its arguments."""
+    """A density, a plate or a weight, at each entry of the broadcast values of its arguments."""
 
     def density() -> Wide:
         guard, point, *parameters = (np.asarray(value, float) for value in np.broadcast_arrays(*arguments))
@@ -138,6 +139,8 @@ def observed_weights(node: Node, arguments: Sequence[Array], shape: tuple[int, .
 
     if node.op == "density":
         return Weights(shape, density)
+    if node.op == "plate":
+        return Weights(shape, lambda: Wide.from_logs(*plate_log_weights(node.data, arguments)))
     numbers = np.nan_to_num(np.asarray(arguments[0], float), posinf=0)
     rational = math.prod(shape) <= 64
     return Weights(shape, lambda: numbers, (lambda: np.asarray(np.frompyfunc(simplest_fraction, 1, 1)(numbers))) if rational else None)
