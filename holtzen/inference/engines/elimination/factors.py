@@ -92,7 +92,7 @@ class Form:
     @cached_property
     def weights(self) -> Weights:
         node = self.node
-        if node and node.op in ("density", "weight"):
+        if node and node.op in ("density", "weight", "plate"):
             return tabulation.observed_weights(node, self.argument_values(), self.shape)
         if node and tabulation.may_underflow(node):
             return tabulation.draw_weights(node, self.argument_values(), self.shape)
