@@ -1,0 +1,1 @@
+"""What the `analytic` and `quadrature` engines share: reductions, break points and integration."""

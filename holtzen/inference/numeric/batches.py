@@ -1,0 +1,49 @@
+"""Batches of values of the outer draws of a nested integral."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from holtzen.inference.numeric.values import evaluate
+from holtzen.ir.node import Node
+from holtzen.ir.weights import Array
+
+
+class Batch(NamedTuple):
+    values: dict[Node, Array]
+    logs: Array
+    """The log of each row's prior mass or density."""
+
+    @staticmethod
+    def empty() -> Batch:
+        """One row, with no draws yet."""
+        return Batch({}, np.zeros(1))
+
+    @property
+    def size(self) -> int:
+        return len(self.logs)
+
+    def take(self, rows: Any) -> Batch:
+        return Batch({draw: values[rows] for draw, values in self.values.items()}, self.logs[rows])
+
+    def extended(self, rows: Array, draw: Node, values: Array, logs: Array) -> Batch:
+        outer = self.take(rows)
+        return Batch(outer.values | {draw: values}, outer.logs + np.where(np.isnan(logs), -np.inf, logs))
+
+    def chunks(self, size: int) -> list[Batch]:
+        return [self.take(slice(start, start + size)) for start in range(0, self.size, size)]
+
+    def numbers(self, nodes: Sequence[Node]) -> Array:
+        """The nodes' values, along the first axis."""
+        result = np.empty((len(nodes), self.size))
+        for place, value in enumerate(evaluate(nodes, self.values)):
+            result[place] = value
+        return result
+
+    def points(self, nodes: Sequence[Node]) -> Array:
+        """The values of some break points. One whose formula overflowed does not exist, and is NaN."""
+        values = self.numbers(nodes)
+        return np.where(np.abs(values) < 1e200, values, np.nan)

@@ -1,0 +1,199 @@
+"""Replacing a linear-Gaussian network by its evidence and the posterior of the forms that the rest reads."""
+
+from __future__ import annotations
+
+import math
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+
+import numpy as np
+
+from holtzen.inference.numeric.least_squares import CONSTANT, Factorisation, Form, add_to
+from holtzen.inference.numeric.networks import NORMAL, Network, gaussian_sheets, network_draws
+from holtzen.inference.numeric.problem import Problem, Sheet, carry, log_factor
+from holtzen.inference.numeric.terms import ONE, ZERO, Number, Term, Unfit, apply, as_node, is_known
+from holtzen.ir.graph import Graph
+from holtzen.ir.node import Node, ancestors, by_age
+
+_MOST_RANK = 4
+_DEPENDENT = 1e-24
+"""A form that keeps less of its variance than this, given earlier ones, is a combination of them."""
+
+
+def integrate_gaussians(problem: Problem, graph: Graph) -> Problem:
+    nodes = problem.nodes()
+    if not any(node.op == "draw" and node.data is NORMAL for node in nodes):
+        return problem
+    sheets = gaussian_sheets(problem.observations, nodes)
+    draws = network_draws(nodes, sheets)
+    if not draws or (len(draws) == 1 and not sheets):
+        return problem
+    try:
+        return _integrated(problem, Network(graph, nodes, draws), sorted(draws, key=by_age), sheets)
+    except Unfit:
+        return problem
+
+
+def _integrated(
+    problem: Problem, network: Network, draws: Sequence[Node], sheets: Sequence[Sheet]
+) -> Problem:
+    rows, absorbed = _Rows(network), set()
+    for draw in draws:
+        rows.add(draw.serial, network.difference(draw, draw.args[0]), draw.args[1])
+    for sheet in sheets:
+        if sheet.sources[0] in network.dependent:
+            rows.observe(sheet)
+            absorbed.add(sheet.sources[0])
+    posterior = _Posterior(network, rows)
+    kept = [node for node in problem.observations if node not in absorbed]
+    shared: dict[Node, Node] = {}
+    basis = posterior.expose(kept, shared, [])
+    targets = []
+    for target in problem.targets:
+        changed = ChainMap({}, shared)
+        posterior.expose(target.roots, changed, basis)
+        targets.append(target.over(changed))
+    if not absorbed and len(posterior.sources) == len(draws):
+        return problem
+    kept = [shared.get(node, node) for node in kept]
+    evidence = posterior.log_evidence() if absorbed else ZERO
+    if type(evidence) is Term:
+        kept.append(log_factor(network.graph, lambda _, log: log, evidence.node))
+    return Problem(
+        tuple(targets),
+        tuple(kept),
+        problem.log_scale + (float(evidence) if is_known(evidence) else 0.0),
+        problem.densities + rows.observed,
+        (*problem.steps, f"{len(draws):,} linear-Gaussian draw{'s' * (len(draws) > 1)} in closed form"),
+    )
+
+
+class _Rows:
+    """Collects rows. Those with known coefficients on the same variables are compressed by one dense QR."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.observed = 0
+        self._known_log_deviations = 0.0
+        self._deviations: Counter[Node] = Counter()
+        self._symbolic: list[tuple[int, Form]] = []
+        self._alike: dict[tuple[Node | None, tuple[int, ...]], list[tuple[int, Number]]] = defaultdict(list)
+
+    def observe(self, sheet: Sheet) -> None:
+        network = self.network
+        for density in sheet.densities:
+            guard, point, mean, deviation = density.args
+            form = network.difference(point, mean, sheet.columns)
+            if sheet.columns:
+                live = np.broadcast_to(network.number(guard, sheet.columns) != 0, sheet.rows)
+                self._add_many(sheet.sources[0].serial, form, network.number(deviation, sheet.columns), live)
+            else:
+                self.add(density.serial, form, deviation)
+                self.observed += 1
+
+    def add(self, age: int, form: Form, deviation_node: Node) -> None:
+        deviation = self.network.number(deviation_node)
+        unknown = self._count(deviation, 1)
+        if is_known(*form.values()):
+            scale = 1.0 if unknown else 1 / deviation
+            self._alike[unknown, tuple(form)].append((age, [scale * entry for entry in form.values()]))
+        else:
+            self._symbolic.append((age, add_to({}, 1 / deviation, form)))
+
+    def _add_many(self, age: int, form: Form, deviation: Number, live: Number) -> None:
+        if not is_known(*form.values()):
+            raise Unfit
+        count = int(live.sum())
+        block = np.stack([np.broadcast_to(entry, live.shape)[live] for entry in form.values()], axis=1)
+        if is_known(deviation):
+            deviation = np.broadcast_to(deviation, live.shape)[live]
+            block = block / deviation[:, None]
+        self._alike[self._count(deviation, count), tuple(form)].append((age, block))
+        self.observed += count
+
+    def _count(self, deviation: Number, rows: int) -> Node | None:
+        if type(deviation) is Term:
+            self._deviations[deviation.node] += rows
+            return deviation.node
+        self._known_log_deviations += np.log(deviation).sum()
+        return None
+
+    def log_deviations(self) -> Number:
+        graph = self.network.graph
+        logs = (count * apply("log", Term(graph, node)) for node, count in self._deviations.items())
+        return sum(logs, self._known_log_deviations)
+
+    def __iter__(self) -> Iterator[tuple[int, Form]]:
+        """Each row with the serial number of the node that it came from."""
+        yield from self._symbolic
+        for (unknown, keys), entries in self._alike.items():
+            scale = 1 / Term(self.network.graph, unknown) if unknown else ONE
+            block = [entries[0][1]]
+            if len(entries) > 1 or np.ndim(block[0]) > 1:
+                block = np.linalg.qr(np.vstack([values for _, values in entries]), mode="r")
+            for values in block:
+                yield entries[0][0], add_to({}, scale, dict(zip(keys, values, strict=True)))
+
+
+class _Posterior:
+    def __init__(self, network: Network, rows: _Rows) -> None:
+        self._network, self._rows = network, rows
+        aged = list(rows)
+        self._ranks = network.ranks(aged)
+        definitions = {self._ranks[key]: self._ranked(form) for key, form in network.definitions.items()}
+        self._factors = Factorisation(
+            [self._ranked(row) for _, row in aged], definitions, len(self._ranks) - 1
+        )
+        self.sources: list[Node] = []
+        """Independent standard normals. Targets share them, as each needs only its own law."""
+
+    def _ranked(self, form: Form) -> Form:
+        return {self._ranks[key]: coefficient for key, coefficient in form.items()}
+
+    def log_evidence(self) -> Number:
+        log_determinant = sum(apply("log", entry * entry) for entry in self._factors.diagonal())
+        twice = self._factors.misfit + log_determinant + self._rows.observed * math.log(math.tau)
+        return -0.5 * twice - self._rows.log_deviations()
+
+    def expose(
+        self, roots: Iterable[Node], changed: MutableMapping[Node, Node], basis: list[Form]
+    ) -> list[Form]:
+        """Rebuild the roots over the sources, which stand for the orthonormal `basis`; return it extended."""
+        network, basis, roots = self._network, list(basis), list(roots)
+        read = list(roots)
+        for node in ancestors(roots, ChainMap[Node, object](network.forms, changed)):  # type: ignore[arg-type]
+            if node.op in ("lt", "le", "eq") and all(arg in network.forms for arg in node.args):
+                sides = self._node(network.difference(*node.args), basis), network.graph.node(0.0)
+                changed[node] = Node(node.op, sides, None, node.domain, node.span)
+            else:
+                read += node.args
+        for node in read:
+            if node in network.forms and node not in changed:
+                changed[node] = self._node(network.forms[node], basis)
+        carry(changed, roots)
+        return basis
+
+    def _node(self, form: Form, basis: list[Form]) -> Node:
+        graph, rest = self._network.graph, self._factors.whitened(self._ranked(form))
+        value, variance = rest.pop(CONSTANT, ZERO), _dot(rest, rest)
+        if basis and not is_known(variance, *(entry for direction in basis for entry in direction.values())):
+            raise Unfit
+        for source, direction in zip(self.sources, basis, strict=False):
+            share = _dot(rest, direction)
+            if share * share > _DEPENDENT * variance:
+                value = value + share * Term(graph, source)
+                add_to(rest, -share, direction)
+        left = _dot(rest, rest) if basis else variance
+        if type(left) is Term or left > _DEPENDENT * variance:
+            if len(basis) == _MOST_RANK:
+                raise Unfit
+            if len(basis) == len(self.sources):
+                self.sources.append(graph.draw(NORMAL, [0.0, 1.0]))
+            deviation = apply("sqrt", left)
+            value = value + deviation * Term(graph, self.sources[len(basis)])
+            basis.append(add_to({}, 1 / deviation, rest))
+        return as_node(graph, value)
+
+
+def _dot(a: Form, b: Form) -> Number:
+    return sum([entry * b[key] for key, entry in a.items() if key in b], ZERO)

@@ -1,0 +1,213 @@
+"""A nested integral over the draws of some levels, with all that is inside them left to the integrand."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from holtzen.abstraction.subquery import Target
+from holtzen.inference.integrand import Integrand, Reading
+from holtzen.inference.numeric import rules
+from holtzen.inference.numeric.adaptive import Accuracy, Line, Panels, spread
+from holtzen.inference.numeric.amounts import Amounts, joined
+from holtzen.inference.numeric.batches import Batch
+from holtzen.inference.numeric.columns import Columns, Restart
+from holtzen.inference.numeric.levels import Level
+from holtzen.inference.numeric.lines import Course
+from holtzen.inference.protocol import Decline, Table
+from holtzen.ir.weights import Array
+
+THOROUGH = Accuracy(1e-9, 10.0, 4, 4)
+FRUGAL = Accuracy(3e-8, 2.0, 1, 2)
+_ROUGH = Accuracy(1e-4, 2.0, 1, 2)
+
+_FLOOR = math.log(1e-11)
+"""Of the heaviest row of a level: the error that any other row may have."""
+_TAIL = math.log(1e-10)
+_SINGULAR = 1e8
+_MOST_ENTRIES = 1 << 16
+_MOST_ROWS = 1 << 10
+_SCATTERED = {1: 16_000, 2: 300, 3: 40}
+"""How many points along each line the quantiles are taken from, by the number of lines."""
+
+
+class Nest:
+    def __init__(
+        self,
+        levels: Sequence[Level],
+        targets: Sequence[Target],
+        integrand: Integrand,
+        accuracy: Accuracy,
+        most_points: float,
+    ) -> None:
+        self._levels, self._integrand, self._accuracy = levels, integrand, accuracy
+        self._points_left = most_points
+        self._columns = [Columns(target) for target in targets]
+        self._starts = np.cumsum([0, *(part.cells * part.powers for part in self._columns)])
+        powers = np.concatenate([np.tile(np.arange(part.powers), part.cells) for part in self._columns])
+        self._weight_columns = np.arange(len(powers)) - powers
+        self._unbounded = any(
+            t.moment and math.isinf(t.moment.domain.high - t.moment.domain.low) for t in targets
+        )
+        self._peaks = np.full((len(levels), self._starts[-1]), -np.inf)
+        """For each level, the heaviest of the rows so far."""
+        self._lost = self._peaks.copy()
+        """For each level, a bound on what each row can have lost to underflow."""
+        self._probing = False
+        self._outermost: tuple[Amounts, Panels] | None = None
+
+    def tables(self) -> list[Table]:
+        while True:
+            try:
+                return self._tables()
+            except Restart:
+                self._peaks[:] = self._lost[:] = -np.inf
+                self._probing = False
+
+    def _tables(self) -> list[Table]:
+        totals = self._total(0, Batch.empty())
+        if np.any(self._lost > totals.logs + _TAIL):
+            raise Underflow("a tail is too far out for the distribution function")
+        parts = zip(*(np.split(part[0], self._starts[1:-1]) for part in totals), strict=True)
+        tables = [columns.table(Amounts(*part)) for columns, part in zip(self._columns, parts, strict=True)]
+        if any(level.unsolved for level in self._levels) and any(
+            np.isinf(t.log_weights).any() for t in tables
+        ):
+            raise Decline("it cannot tell whether an outcome is impossible or was missed")
+        wanted = [place for place, part in enumerate(self._columns) if part.target.detail == "quantiles"]
+        readings = list(map(self._read, self._scatter())) if wanted else []
+        for place in wanted if readings else ():
+            quantiles = self._columns[place].quantiles([found[place] for found in readings])
+            tables[place] = tables[place]._replace(quantiles=quantiles)
+        return tables
+
+    def _total(self, depth: int, batch: Batch) -> Amounts:
+        """For each row, its prior times the integral over the levels from `depth` inwards."""
+        live = batch.logs > -np.inf
+        if depth and self._levels[depth - 1].filters:
+            live &= batch.numbers(self._levels[depth - 1].filters).all(axis=0)
+        if live.all() and batch.size:
+            size = _MOST_ENTRIES // self._starts[-1] + 1
+            if any(level.kind in ("line", "counts") for level in self._levels[depth:]):
+                size = min(size, _MOST_ROWS)
+            return joined([self._sum(depth, chunk) for chunk in batch.chunks(size)])
+        shape = batch.size, self._starts[-1]
+        result = Amounts(np.full(shape, -np.inf), np.zeros(shape))
+        if live.any():
+            result.logs[live], result.ratios[live] = self._total(depth, batch.take(live))
+        return result
+
+    def _sum(self, depth: int, batch: Batch) -> Amounts:
+        if depth == len(self._levels):
+            return self._innermost(batch)
+        kind = self._levels[depth].kind
+        if kind == "line":
+            totals = self._integrate(depth, Course(self._levels[depth], batch))[0]
+        elif kind == "counts":
+            totals = self._count(depth, batch)[0]
+        else:
+            return self._apply(depth, batch, self._fixed_rule(depth, batch))
+        if not self._probing:
+            self._peaks[depth] = np.maximum(self._peaks[depth], totals.logs.max(axis=0))
+        return totals
+
+    def _innermost(self, batch: Batch) -> Amounts:
+        self._points_left -= batch.size
+        if self._points_left < 0:
+            raise Decline("the integral needs too many points")
+        readings = zip(self._columns, self._read(batch), strict=True)
+        parts = [columns.at(reading) for columns, reading in readings]
+        return Amounts(*map(np.hstack, zip(*parts, strict=True)))
+
+    def _read(self, batch: Batch) -> list[Reading]:
+        """Each target's cases, with their whole log weights and counts of densities."""
+        logs, densities, readings = self._integrand(batch.numbers(self._integrand.draws))
+        if np.any(logs > _SINGULAR):
+            raise Decline("a density is infinite at the observed point")
+        logs = logs + batch.logs
+        return [
+            own._replace(log_shares=own.log_shares + logs, extra_densities=own.extra_densities + densities)
+            for own in readings
+        ]
+
+    def _apply(self, depth: int, batch: Batch, rule: rules.Rule) -> Amounts:
+        inner = batch.extended(rule.rows, self._levels[depth].draw, rule.values, rule.logs)
+        return self._total(depth + 1, inner).by_owner(rule.rows, batch.size)
+
+    def _fixed_rule(self, depth: int, batch: Batch) -> rules.Rule:
+        level = self._levels[depth]
+        if level.kind == "values":
+            return rules.by_values(level, batch)
+        if level.kind == "moments":
+            return rules.by_moments(level, batch, any(part.powers == 3 for part in self._columns))
+        rule, lost = rules.by_pieces(level, batch)
+        if len(lost.rows):
+            self._lost[depth] = np.maximum(
+                self._lost[depth], self._apply(depth, batch, lost).logs.max(axis=0)
+            )
+        return rule
+
+    def _floor(self, depth: int, totals: Amounts) -> Array:
+        return np.asarray(np.maximum(self._peaks[depth], totals.logs.max(axis=0)) + _FLOOR)
+
+    def _count(self, depth: int, batch: Batch) -> tuple[Amounts, rules.Window]:
+        """Widen each row's window until doubling it adds nothing."""
+        window, rows = rules.Window(self._levels[depth], batch), np.arange(batch.size)
+        totals = self._apply(depth, batch, window.all())
+        while len(rows):
+            added = self._apply(depth, batch, window.widen(rows))
+            totals = totals.plus(added)
+            matters = added.logs > np.maximum(totals.logs + _TAIL, self._floor(depth, totals))
+            rows = np.flatnonzero((matters & np.isfinite(totals.ratios)).any(axis=1))
+        return totals, window
+
+    def _integrate(self, depth: int, course: Course) -> tuple[Amounts, Panels]:
+        def integrand(rows: Array, t: Array) -> Amounts:
+            return self._total(depth + 1, course.at(rows, t))
+
+        diverging, probing = None, self._probing
+        if self._unbounded:
+            self._probing = True
+            diverging = course.divergences(integrand, self._weight_columns)
+            self._probing = probing
+        accuracy = _ROUGH if probing else self._accuracy
+        line = Line(integrand, course.chart.limits(), accuracy, partial(self._floor, depth))
+        result = line.integrate(course.edges(), course.chart.bounded, diverging)
+        if not depth:
+            self._outermost = result
+        return result
+
+    def _scatter(self) -> list[Batch]:
+        """Many weighted points that follow the posterior."""
+        batch, count = Batch.empty(), _SCATTERED[max(1, sum(level.kind == "line" for level in self._levels))]
+        self._probing, self._unbounded = True, False
+        for depth, level in enumerate(self._levels):
+            if level.kind == "line":
+                course = Course(level, batch)
+                totals, panels = (
+                    self._outermost if self._outermost and not depth else self._integrate(depth, course)
+                )
+                columns = np.unique(self._weight_columns)
+                rows, t, log_widths = spread(
+                    panels._replace(logs=panels.logs[:, columns]), totals.logs[:, columns], count
+                )
+                batch = course.at(rows, t)
+                batch = batch._replace(logs=batch.logs + log_widths)
+            else:
+                rule = (
+                    self._count(depth, batch)[1].all()
+                    if level.kind == "counts"
+                    else self._fixed_rule(depth, batch)
+                )
+                batch = batch.extended(rule.rows, level.draw, rule.values, rule.logs)
+            batch = batch.take(batch.numbers(level.filters).all(axis=0))
+            if not batch.size:
+                break
+        return batch.chunks(_MOST_ENTRIES)
+
+
+class Underflow(Decline):
+    """The masses of some pieces are out of range. Integrating the density would find them."""
