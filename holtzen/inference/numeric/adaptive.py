@@ -60,7 +60,7 @@ class Panels(NamedTuple):
     beyond: Array
     """For the low and the high end: the log of the integrand there, or infinity if it is still rising."""
 
-    def take(self, index: Array) -> Panels:
+    def take(self, index: Any) -> Panels:
         return Panels(*(field[index] for field in self))
 
     def totals(self, rows: int) -> Amounts:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections import ChainMap, Counter, defaultdict
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from holtzen.inference.numeric.least_squares import CONSTANT, Factorisation, Form, add_to
+from holtzen.inference.numeric.least_squares import CONSTANT, Factorisation, Form, add_to, dot
 from holtzen.inference.numeric.networks import NORMAL, Network, gaussian_sheets, network_draws
 from holtzen.inference.numeric.problem import Problem, Sheet, carry, log_factor
 from holtzen.inference.numeric.terms import ONE, ZERO, Number, Term, Unfit, apply, as_node, is_known
@@ -51,7 +52,11 @@ def _integrated(
     targets = []
     for target in problem.targets:
         changed = ChainMap({}, shared)
-        posterior.expose(target.roots, changed, basis)
+        read = posterior.expose(target.cells, changed, basis)
+        if target.moment and target.moment in network.forms and target.detail == "mean" and not read:
+            changed[target.moment] = posterior.mean(target.moment)
+        elif target.moment:
+            posterior.expose([target.moment], changed, read)
         targets.append(target.over(changed))
     if not absorbed and len(posterior.sources) == len(draws):
         return problem
@@ -128,7 +133,7 @@ class _Rows:
         yield from self._symbolic
         for (unknown, keys), entries in self._alike.items():
             scale = 1 / Term(self.network.graph, unknown) if unknown else ONE
-            block = [entries[0][1]]
+            block: Any = [entries[0][1]]
             if len(entries) > 1 or np.ndim(block[0]) > 1:
                 block = np.linalg.qr(np.vstack([values for _, values in entries]), mode="r")
             for values in block:
@@ -150,6 +155,10 @@ class _Posterior:
     def _ranked(self, form: Form) -> Form:
         return {self._ranks[key]: coefficient for key, coefficient in form.items()}
 
+    def mean(self, node: Node) -> Node:
+        """In constant time, where a whole posterior would take a pass over the network."""
+        return as_node(self._network.graph, self._factors.mean(self._ranked(self._network.forms[node])))
+
     def log_evidence(self) -> Number:
         log_determinant = sum(apply("log", entry * entry) for entry in self._factors.diagonal())
         twice = self._factors.misfit + log_determinant + self._rows.observed * math.log(math.tau)
@@ -163,7 +172,10 @@ class _Posterior:
         read = list(roots)
         for node in ancestors(roots, ChainMap[Node, object](network.forms, changed)):  # type: ignore[arg-type]
             if node.op in ("lt", "le", "eq") and all(arg in network.forms for arg in node.args):
-                sides = self._node(network.difference(*node.args), basis), network.graph.node(0.0)
+                sides = (
+                    self._node(network.difference(node.args[0], node.args[1]), basis),
+                    network.graph.node(0.0),
+                )
                 changed[node] = Node(node.op, sides, None, node.domain, node.span)
             else:
                 read += node.args
@@ -175,15 +187,15 @@ class _Posterior:
 
     def _node(self, form: Form, basis: list[Form]) -> Node:
         graph, rest = self._network.graph, self._factors.whitened(self._ranked(form))
-        value, variance = rest.pop(CONSTANT, ZERO), _dot(rest, rest)
+        value, variance = rest.pop(CONSTANT, ZERO), dot(rest, rest)
         if basis and not is_known(variance, *(entry for direction in basis for entry in direction.values())):
             raise Unfit
         for source, direction in zip(self.sources, basis, strict=False):
-            share = _dot(rest, direction)
+            share = dot(rest, direction)
             if share * share > _DEPENDENT * variance:
                 value = value + share * Term(graph, source)
                 add_to(rest, -share, direction)
-        left = _dot(rest, rest) if basis else variance
+        left = dot(rest, rest) if basis else variance
         if type(left) is Term or left > _DEPENDENT * variance:
             if len(basis) == _MOST_RANK:
                 raise Unfit
@@ -193,7 +205,3 @@ class _Posterior:
             value = value + deviation * Term(graph, self.sources[len(basis)])
             basis.append(add_to({}, 1 / deviation, rest))
         return as_node(graph, value)
-
-
-def _dot(a: Form, b: Form) -> Number:
-    return sum([entry * b[key] for key, entry in a.items() if key in b], ZERO)

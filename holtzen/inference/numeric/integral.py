@@ -9,8 +9,8 @@ from functools import cached_property
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.integrand import Integrand, summable
 from holtzen.inference.numeric.adaptive import Accuracy
-from holtzen.inference.numeric.levels import Level, plan_levels
-from holtzen.inference.numeric.nest import FRUGAL, THOROUGH, Nest, Underflow
+from holtzen.inference.numeric.levels import Kind, Level, plan_levels
+from holtzen.inference.numeric.nest import FRUGAL, THOROUGH, WORK_PER_CALL, Nest, Underflow, work_per_point
 from holtzen.inference.numeric.problem import Problem, soft_draws
 from holtzen.inference.protocol import Decline, Table
 from holtzen.ir.graph import Graph
@@ -18,14 +18,12 @@ from holtzen.ir.lowering import is_coded
 from holtzen.ir.node import RANDOM_OPS, Node, ancestors
 from holtzen.ir.weights import Rows
 
-_WORK_PER_LEVEL = 400.0
-_WORK_PER_POINT = 0.12
-_WORK_PER_COLUMN = 0.06
+_EXPECTED_ROUNDS = 6
 _AMPLE_WORK = 150_000
 """A single line is integrated with a fine first grid if that costs less than this."""
 _SPARING = THOROUGH._replace(tolerance=1e-8, first_splits=1, splits=2)
 
-_WORDS = {
+_WORDS: dict[Kind, str] = {
     "line": "integrated",
     "counts": "summed with the tails cut",
     "pieces": "weighed by the distribution function",
@@ -64,7 +62,7 @@ class Integral:
     @cached_property
     def _work_per_point(self) -> float:
         columns = sum(math.prod(t.shape) * (3 if t.moment else 1) for t in self._problem.targets)
-        return self._integrand.work(4096) / 4096 + _WORK_PER_POINT + _WORK_PER_COLUMN * columns
+        return self._integrand.work(4096) / 4096 + work_per_point(columns)
 
     def _points(self, accuracy: Accuracy) -> float:
         with_variance = any(target.moment and target.detail != "mean" for target in self._problem.targets)
@@ -72,10 +70,12 @@ class Integral:
 
     def least_work(self) -> float:
         """A bound on `work` that needs no compiling."""
-        return self._points(FRUGAL) * _WORK_PER_POINT
+        return self._points(FRUGAL) * work_per_point(1)
 
     def work(self) -> float:
-        return self._points(self._accuracy) * self._work_per_point + _WORK_PER_LEVEL * len(self.levels)
+        return self._points(self._accuracy) * self._work_per_point + _EXPECTED_ROUNDS * WORK_PER_CALL * len(
+            self.levels
+        )
 
     def describe(self) -> list[str]:
         counts = Counter(level.kind for level in self.levels)
@@ -91,8 +91,7 @@ class Integral:
             return self._tables(list(map(_by_density, self.levels)), most_work)
 
     def _tables(self, levels: list[Level], most_work: float) -> list[Table]:
-        targets, most_points = self._problem.targets, most_work / self._work_per_point
-        tables = Nest(levels, targets, self._integrand, self._accuracy, most_points).tables()
+        tables = Nest(levels, self._problem.targets, self._integrand, self._accuracy, most_work).tables()
         return list(map(self._problem.scaled, tables))
 
 

@@ -164,8 +164,8 @@ def _zeros(polynomial: Polynomial) -> list[Number]:
     if is_known(*polynomial):
         if not np.isfinite(polynomial).all():
             return []
-        roots = np.roots(polynomial[::-1])
-        return list(roots.real[np.abs(roots.imag) <= 1e-7 * np.abs(roots)])
+        found = np.roots(polynomial[::-1])
+        return list(found.real[np.abs(found.imag) <= 1e-7 * np.abs(found)])
     if len(polynomial) > 3:
         raise Unfit
     c, b, a = polynomial

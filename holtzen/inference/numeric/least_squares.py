@@ -9,8 +9,9 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
-from holtzen.inference.numeric.terms import ZERO, Number, Term, Unfit, apply, is_zero
+from holtzen.inference.numeric.terms import ONE, ZERO, Number, Term, Unfit, apply, is_zero
 
 Form = dict[int, Number]
 """The coefficient of each variable. Variables are numbered in their order of elimination."""
@@ -30,6 +31,10 @@ def add_to(form: Form, scale: Number, other: Form) -> Form:
         else:
             form[key] = total
     return form
+
+
+def dot(a: Form, b: Form) -> Number:
+    return sum([entry * b[key] for key, entry in a.items() if key in b], ZERO)
 
 
 class Factorisation:
@@ -74,6 +79,20 @@ class Factorisation:
         self._work += entries * (_TERM_WORK if symbolic else 1)
         if self._work > _MOST_WORK:
             raise Unfit
+
+    def mean(self, form: Form) -> Number:
+        return dot(form, self._means)
+
+    @cached_property
+    def _means(self) -> Form:
+        """By back substitution: at the mean, each pivot row is zero."""
+        means = {CONSTANT: ONE}
+        for variable in sorted(self._pivots.keys() | self._definitions.keys(), reverse=True):
+            if variable in self._definitions:
+                means[variable] = dot(self._definitions[variable], means)
+            else:
+                means[variable] = -dot(self._pivots[variable], means) / self._pivots[variable][variable]
+        return means
 
     def whitened(self, form: Form) -> Form:
         """The posterior of a form: its mean plus multiples of independent standard normals."""

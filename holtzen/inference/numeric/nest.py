@@ -17,6 +17,7 @@ from holtzen.inference.numeric.batches import Batch
 from holtzen.inference.numeric.columns import Columns, Restart
 from holtzen.inference.numeric.levels import Level
 from holtzen.inference.numeric.lines import Course
+from holtzen.inference.numeric.values import BACKEND
 from holtzen.inference.protocol import Decline, Table
 from holtzen.ir.weights import Array
 
@@ -27,11 +28,18 @@ _ROUGH = Accuracy(1e-4, 2.0, 1, 2)
 _FLOOR = math.log(1e-11)
 """Of the heaviest row of a level: the error that any other row may have."""
 _TAIL = math.log(1e-10)
+WORK_PER_CALL = 250.0
+_WORK_PER_BREAK = 0.15
 _SINGULAR = 1e8
 _MOST_ENTRIES = 1 << 16
 _MOST_ROWS = 1 << 10
 _SCATTERED = {1: 16_000, 2: 300, 3: 40}
 """How many points along each line the quantiles are taken from, by the number of lines."""
+
+
+def work_per_point(columns: int) -> float:
+    """Of placing a point and adding up its values, beside the integrand's own work."""
+    return 0.08 + 0.05 * columns
 
 
 class Nest:
@@ -41,10 +49,10 @@ class Nest:
         targets: Sequence[Target],
         integrand: Integrand,
         accuracy: Accuracy,
-        most_points: float,
+        most_work: float,
     ) -> None:
         self._levels, self._integrand, self._accuracy = levels, integrand, accuracy
-        self._points_left = most_points
+        self._work_left = most_work
         self._columns = [Columns(target) for target in targets]
         self._starts = np.cumsum([0, *(part.cells * part.powers for part in self._columns)])
         powers = np.concatenate([np.tile(np.arange(part.powers), part.cells) for part in self._columns])
@@ -100,10 +108,17 @@ class Nest:
             result.logs[live], result.ratios[live] = self._total(depth, batch.take(live))
         return result
 
+    def _spend(self, work: float) -> None:
+        self._work_left -= work
+        if self._work_left < 0:
+            raise Decline("the integral needs too many points")
+
     def _sum(self, depth: int, batch: Batch) -> Amounts:
+        self._spend(WORK_PER_CALL + batch.size * work_per_point(self._starts[-1]))
         if depth == len(self._levels):
             return self._innermost(batch)
         kind = self._levels[depth].kind
+        self._spend(batch.size * len(self._levels[depth].points) * _WORK_PER_BREAK)
         if kind == "line":
             totals = self._integrate(depth, Course(self._levels[depth], batch))[0]
         elif kind == "counts":
@@ -115,16 +130,14 @@ class Nest:
         return totals
 
     def _innermost(self, batch: Batch) -> Amounts:
-        self._points_left -= batch.size
-        if self._points_left < 0:
-            raise Decline("the integral needs too many points")
+        self._spend(self._integrand.work(batch.size))
         readings = zip(self._columns, self._read(batch), strict=True)
         parts = [columns.at(reading) for columns, reading in readings]
         return Amounts(*map(np.hstack, zip(*parts, strict=True)))
 
     def _read(self, batch: Batch) -> list[Reading]:
         """Each target's cases, with their whole log weights and counts of densities."""
-        logs, densities, readings = self._integrand(batch.numbers(self._integrand.draws))
+        logs, densities, readings = self._integrand.reader(batch.numbers(self._integrand.draws), BACKEND)
         if np.any(logs > _SINGULAR):
             raise Decline("a density is infinite at the observed point")
         logs = logs + batch.logs

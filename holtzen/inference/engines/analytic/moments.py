@@ -62,7 +62,8 @@ def _moments(node: Node, mean_only: bool, depth: int) -> _Moments | None:
 
 def _of_term(node: Node, mean_only: bool, depth: int) -> _Moments | None:
     if node.op == "draw" and all(arg.op == "const" for arg in node.args):
-        return _Moments(*node.data.moments(*(arg.data for arg in node.args)), frozenset([node]))
+        mean, variance = node.data.moments(*(arg.data for arg in node.args))
+        return _Moments(mean, variance, frozenset([node]))
     if node.op not in ("mul", "pow"):
         return None
     base, last = node.args
