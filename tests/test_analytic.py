@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from holtzen.abstraction.subquery import SubQuery, Target
+from holtzen.abstraction.subquery import Target
 from holtzen.inference.engines.analytic import Analytic
-from holtzen.inference.protocol import QUANTILE_LEVELS, Budget, Table
+from holtzen.inference.protocol import QUANTILE_LEVELS
 from holtzen.ir.distributions import DISTRIBUTIONS
 from holtzen.ir.domain import BOOLEAN, integers, reals
 from holtzen.ir.errors import NoAnswer
@@ -21,6 +21,7 @@ from holtzen.ir.plate import Plate
 from tests import numeric
 
 ask, check = partial(numeric.ask, numeric.ANALYTIC), partial(numeric.check, numeric.ANALYTIC)
+solve = partial(numeric.solve, Analytic())
 PHI = stats.norm.cdf
 NORMAL = DISTRIBUTIONS["normal"]
 
@@ -34,11 +35,6 @@ LAWS = {
     "laplace(1, 2)": stats.laplace(1, 2),
     "student_t(5, 1, 2)": stats.t(5, 1, 2),
 }
-
-
-def solve(targets: list[Target], observations: list[Node]) -> list[Table]:
-    subquery = SubQuery(targets, observations, True)
-    return list(Analytic().solve(subquery, Analytic().bid(subquery), Budget(1e7, 0, 0))[0])
 
 
 @pytest.mark.parametrize("draw", LAWS)
@@ -130,22 +126,12 @@ def test_moments_of_sums_and_products() -> None:
     ],
 )
 def test_moments_that_diverge(draw: str, number: str, mean: float, variance: float) -> None:
-    from holtzen.frontend.evaluate import Request  # noqa: F401
-
-    (table,) = solve([Target((), _number(draw, number), "variance")], [])
-    assert [table.means, table.variances] == pytest.approx([mean, variance], nan_ok=True)
-
-
-def _number(draw: str, number: str) -> Node:
-    from holtzen.inference.numeric.terms import Term, apply
-
-    graph = Graph()
-    draws = {
-        name: lambda *args, family=family: graph.draw(family, args) for name, family in DISTRIBUTIONS.items()
-    }
-    x = Term(graph, eval(draw, draws))
-    number = number.replace("math.", "").replace("2.0 ** x", "pow(2.0, x)")
-    return eval(number, {"x": x, **{op: partial(apply, op) for op in ("abs", "exp", "pow")}}).node
+    for query, value in ((f"E[{number}]", mean), (f"Var[{number}]", variance)):
+        if math.isnan(value):
+            with pytest.raises(NoAnswer, match="does not exist"):
+                ask(f"x = {draw}", query)
+        else:
+            check(f"x = {draw}", {query: value})
 
 
 def test_quantiles() -> None:
@@ -271,11 +257,8 @@ def test_conjugate_rates_in_a_plate() -> None:
 
 def test_observed_sums_and_truncated_forms() -> None:
     check("x, y = normal(0, 1), normal(0, 2)\nobserve(x + y == 5)", {"E[x]": 1, "Var[y]": 0.8})
-    expected = {"E[a - b]": 2 / math.sqrt(math.pi), "a - b > 1": 2 * PHI(-1 / math.sqrt(2))}
-    check(
-        "a, b = normal(0, 1), normal(0, 1)\nobserve(a > b)\nd = a - b",
-        {"Var[d]": 2 - 4 / math.pi, "a > b + 1": expected["a - b > 1"]},
-    )
+    expected = {"Var[a - b]": 2 - 4 / math.pi, "a > b + 1": 2 * PHI(-1 / math.sqrt(2))}
+    check("a, b = normal(0, 1), normal(0, 1)\nobserve(a > b)", expected)
 
 
 def test_beta_pairs() -> None:

@@ -9,7 +9,14 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from holtzen.abstraction.subquery import Target
+from holtzen.inference.engines.quadrature import Quadrature
+from holtzen.ir.distributions import DISTRIBUTIONS
+from holtzen.ir.domain import reals
 from holtzen.ir.errors import NoAnswer
+from holtzen.ir.graph import Graph
+from holtzen.ir.node import Node
+from holtzen.ir.plate import Plate
 from tests import numeric
 from tests.numeric import quad
 
@@ -237,11 +244,54 @@ def test_quantiles_over_two_draws() -> None:
         assert (1 - math.exp(-value)) ** 2 == pytest.approx(mass, abs=1e-3)
 
 
-def test_moments_that_diverge() -> None:
-    (answer,) = ask("x = uniform(1, 2) / uniform(0, 1)", "E[x]")
-    assert answer.value == math.inf
-    with pytest.raises(NoAnswer, match="exist"):
-        ask("x = normal(cauchy(0, 1), 1)", "E[x]")
+@pytest.mark.parametrize(
+    "number", ["uniform(1, 2) / uniform(0, 1)", "exponential(uniform(0, 1))", "exponential(exponential(1))"]
+)
+def test_means_that_diverge(number: str) -> None:
+    check(f"x = {number}", {"E[x]": math.inf})
+
+
+@pytest.mark.parametrize(
+    "number",
+    ["normal(cauchy(0, 1), 1)", "normal(0, 1) / normal(0, 1)", "normal(normal(0, 1), abs(cauchy(0, 1)))"],
+)
+def test_means_that_do_not_exist(number: str) -> None:
+    with pytest.raises(NoAnswer, match="does not exist"):
+        ask(f"x = {number}", "E[x]")
+
+
+def test_window_narrower_than_the_search_grid() -> None:
+    level = math.exp(-1) - 1e-10
+    low, high = (-special.lambertw(-level, branch, 1e-15).real for branch in (0, -1))
+    (answer,) = ask("x = uniform(0, 7)", f"x * math.exp(-x) > {level!r} or x > 6.9999")
+    assert answer.value == pytest.approx((high - low + 1e-4) / 7, rel=1e-6)
+
+
+def test_many_readings_of_one_mean() -> None:
+    values = np.random.default_rng(4).normal(5, 2, 5000)
+    program = """
+        mean, deviation = uniform(-100, 100), uniform(0, 50)
+        for value in data("values"):
+            observe(normal(mean, deviation), value)
+    """
+    # Under flat priors, the squared deviation is inverse-gamma.
+    square = values.var() * 5000 / (5000 - 4)
+    check(program, {"E[deviation ** 2]": square, "Var[mean]": square / 5000}, values=values.tolist())
+
+
+def test_plate_whose_rows_have_thresholds() -> None:
+    graph, times = Graph(), np.arange(50.0)
+    readings = np.random.default_rng(5).normal(times > 30, 1)
+    moment, time, reading = (Node(op, (), None, reals(), None) for op in ("parameter", "column", "column"))
+    level = graph.select(graph.apply("lt", time, moment), 0.0, 1.0)
+    density = graph.density(DISTRIBUTIONS["normal"], True, reading, level, 1)
+    change = graph.draw(DISTRIBUTIONS["uniform"], [0, 49])
+    plate = graph.plate(Plate([moment], {time: times, reading: readings}, [density]), [change])
+    (table,) = numeric.solve(Quadrature(), [Target((), change, "mean")], [plate])
+    middles = times[:-1] + 0.5
+    weights = special.softmax(stats.norm.logpdf(readings, times > middles[:, None]).sum(axis=1))
+    assert table.means == pytest.approx(weights @ middles, rel=1e-9)
+    assert table.densities == 50
 
 
 @pytest.mark.parametrize(

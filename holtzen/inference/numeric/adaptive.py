@@ -33,6 +33,8 @@ _GAUSS = _mirrored([
 # fmt: on
 
 _MOST_ROUNDS = 80
+_ROUNDING = 1e-14
+"""Of a log weight, relatively. No accuracy is asked beyond it."""
 _SHARP = 2.0
 """A local maximum that stands this far above a neighbour, in logs, has not been resolved."""
 _TAIL_MARGIN = math.log(1e-3)
@@ -102,7 +104,9 @@ class Line:
             totals = panels.totals(count)
             if diverging is not None:
                 totals = totals.plus(diverging)
-            allowed = np.maximum(totals.logs + math.log(self._accuracy.tolerance), self._floor(totals))
+            rounding = _ROUNDING * np.abs(np.nan_to_num(totals.logs, neginf=0))
+            relative = np.log(np.maximum(self._accuracy.tolerance, rounding)) + rounding
+            allowed = np.maximum(totals.logs + relative, self._floor(totals))
             allowed = np.where(np.isfinite(totals.ratios), allowed, np.inf)[panels.rows]
             failed = (panels.errors > allowed).any(axis=1)
             parts = [_split(*panels.take(failed)[:3], self._accuracy.splits)]

@@ -16,6 +16,9 @@ from holtzen.inference.numeric.values import log_density
 from holtzen.ir.distributions import DISTRIBUTIONS, Distribution
 from holtzen.ir.weights import Array
 
+NEARNESS = np.array([[1e-7], [1e-10]])
+"""Two distances from a point, at which to see whether an integral diverges there."""
+
 _RUNGS = np.array([1.0, 2.0, 3.0, 4.5, 7.0, 12.0, 22.0, 36.0])
 _FAINT = -33.0
 """The first panels reach to where the log density has fallen to this."""
@@ -93,7 +96,8 @@ class _Uniform(Chart):
         return np.broadcast_to([[0.0], [1.0]], (2, self.rows))
 
     def approaches(self) -> list[tuple[Array, Array]]:
-        return []
+        """None if there are many rows, as some would then have a pole just outside their range."""
+        return [(NEARNESS, np.log(NEARNESS)), (1 - NEARNESS, np.log(NEARNESS))] * (self.rows == 1)
 
 
 class _Logarithmic(Chart):

@@ -14,7 +14,7 @@ import numpy as np
 
 from holtzen.inference.numeric.inverses import preimages, rational_roots
 from holtzen.inference.numeric.problem import descendants, finite_draws, opened
-from holtzen.inference.numeric.terms import ZERO, Number, Unfit, as_node, as_number, is_known
+from holtzen.inference.numeric.terms import REGULAR, ZERO, Number, Term, Unfit, as_node, as_number, is_known
 from holtzen.inference.numeric.values import evaluate
 from holtzen.inference.protocol import Decline
 from holtzen.ir.distributions import Distribution
@@ -55,21 +55,19 @@ class Cutter:
     def cut_poles(self, moment: Node) -> None:
         """Add the points near which a queried number can be unbounded."""
         pending = {moment}
-        for node in reversed(ancestors([moment])):
-            if (
-                node in pending
-                and node.op not in RANDOM_OPS
-                and not math.isfinite(node.domain.high - node.domain.low)
-            ):
+        for node in filter(pending.__contains__, reversed(ancestors([moment]))):
+            if node.op not in RANDOM_OPS and math.isinf(node.domain.high - node.domain.low):
                 pending.update(node.args)
-                if node.op in ("div", "pow") and (node.op == "div" or node.args[1].domain.low < 0):
-                    self._later_crossings(node.args[node.op == "div"], ZERO, self.poles)
-                elif node.op == "tan" and self.moves(node):
-                    self._stairs(
-                        self._graph.apply("add", self._graph.apply("div", *node.args, math.pi), 0.5),
-                        self.poles,
-                    )
+                self._poles(node)
         self._run()
+
+    def _poles(self, node: Node) -> None:
+        if node.op == "div" and node.data != REGULAR:
+            self._later_crossings(node.args[1], ZERO, self.poles)
+        elif node.op == "pow" and node.args[1].domain.low < 0:
+            self._later_crossings(node.args[0], ZERO, self.poles)
+        elif node.op == "tan" and self.moves(node):
+            self._stairs((Term(self._graph, node.args[0]) / math.pi + 0.5).node, self.poles)
 
     def moves(self, node: Node) -> bool:
         """Whether `node` is computed from the variable, with no other draw between them."""

@@ -49,11 +49,12 @@ def _integrated(
     kept = [node for node in problem.observations if node not in absorbed]
     shared: dict[Node, Node] = {}
     basis = posterior.expose(kept, shared, [])
-    targets = []
+    targets, means_exist = [], _has_all_moments(problem)
     for target in problem.targets:
         changed = ChainMap({}, shared)
         read = posterior.expose(target.cells, changed, basis)
-        if target.moment and target.moment in network.forms and target.detail == "mean" and not read:
+        mean_suffices = target.detail == "mean" and means_exist and not read
+        if target.moment and target.moment in network.forms and mean_suffices:
             changed[target.moment] = posterior.mean(target.moment)
         elif target.moment:
             posterior.expose([target.moment], changed, read)
@@ -71,6 +72,18 @@ def _integrated(
         problem.densities + rows.observed,
         (*problem.steps, f"{len(draws):,} linear-Gaussian draw{'s' * (len(draws) > 1)} in closed form"),
     )
+
+
+def _has_all_moments(problem: Problem) -> bool:
+    """Whether no heavy tail can make a deviation or a coefficient so wild that a mean does not exist."""
+    for node in problem.nodes():
+        if node.op == "draw" and node.data.name in ("cauchy", "student_t"):
+            return False
+        if node.op in ("div", "pow", "exp", "tan") and node.args[-1].op != "const":
+            return False
+        if node.op == "pow" and node.args[1].data < 0:
+            return False
+    return True
 
 
 class _Rows:

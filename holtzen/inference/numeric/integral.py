@@ -9,7 +9,7 @@ from functools import cached_property
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.integrand import Integrand, summable
 from holtzen.inference.numeric.adaptive import Accuracy
-from holtzen.inference.numeric.levels import Kind, Level, plan_levels
+from holtzen.inference.numeric.levels import Kind, Level, dimensions, plan_levels
 from holtzen.inference.numeric.nest import FRUGAL, THOROUGH, WORK_PER_CALL, Nest, Underflow, work_per_point
 from holtzen.inference.numeric.problem import Problem, soft_draws
 from holtzen.inference.protocol import Decline, Table
@@ -55,7 +55,7 @@ class Integral:
 
     @cached_property
     def _accuracy(self) -> Accuracy:
-        if sum(level.kind in ("line", "counts") for level in self.levels) > 1:
+        if dimensions(self.levels) > 1:
             return FRUGAL
         return THOROUGH if self._points(THOROUGH) * self._work_per_point < _AMPLE_WORK else _SPARING
 
@@ -65,8 +65,7 @@ class Integral:
         return self._integrand.work(4096) / 4096 + work_per_point(columns)
 
     def _points(self, accuracy: Accuracy) -> float:
-        with_variance = any(target.moment and target.detail != "mean" for target in self._problem.targets)
-        return math.prod(_expected_points(level, accuracy, with_variance) for level in self.levels)
+        return math.prod(_expected_points(level, accuracy) for level in self.levels)
 
     def least_work(self) -> float:
         """A bound on `work` that needs no compiling."""
@@ -109,11 +108,11 @@ def _by_density(level: Level) -> Level:
     )
 
 
-def _expected_points(level: Level, accuracy: Accuracy, with_variance: bool) -> float:
+def _expected_points(level: Level, accuracy: Accuracy) -> float:
     if level.kind == "line":
         first = 2 if level.draw.data.name == "uniform" else 6
         panels = first + (len(level.points) + len(level.landmarks)) / 2
         return 15 * panels * (accuracy.first_splits + 1)
     if level.kind == "pieces":
         return max(1, len(level.points) + 1 - len(level.filters))
-    return {"counts": 80, "moments": 1 + with_variance, "values": level.draw.domain.size}[level.kind]
+    return {"counts": 80, "moments": 2, "values": level.draw.domain.size}[level.kind]

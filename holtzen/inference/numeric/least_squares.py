@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from holtzen.inference.numeric.terms import ONE, ZERO, Number, Term, Unfit, apply, is_zero
+from holtzen.inference.numeric.terms import ONE, ZERO, Number, Term, Unfit, apply, is_zero, regular_quotient
 
 Form = dict[int, Number]
 """The coefficient of each variable. Variables are numbered in their order of elimination."""
@@ -68,7 +68,7 @@ class Factorisation:
                 return
             a, b = pivot.pop(variable), row.pop(variable)
             length = apply("sqrt", a * a + b * b)
-            cosine, sine = a / length, b / length
+            cosine, sine = regular_quotient(a, length), regular_quotient(b, length)
             self._pivots[variable] = add_to(add_to({variable: length}, cosine, pivot), sine, row)
             row = add_to(add_to({}, cosine, row), -sine, pivot)
             self._spend(len(row) + 4, Term in map(type, (length, *row.values())))
@@ -91,7 +91,8 @@ class Factorisation:
             if variable in self._definitions:
                 means[variable] = dot(self._definitions[variable], means)
             else:
-                means[variable] = -dot(self._pivots[variable], means) / self._pivots[variable][variable]
+                row = self._pivots[variable]
+                means[variable] = -regular_quotient(dot(row, means), row[variable])
         return means
 
     def whitened(self, form: Form) -> Form:
@@ -105,10 +106,11 @@ class Factorisation:
                 scale, row = rest.pop(variable), self._definitions[variable]
             else:
                 row = self._pivots[variable]
-                result[variable] = rest[variable] / row[variable]
+                result[variable] = regular_quotient(rest[variable], row[variable])
                 scale = -result[variable]
             for key in row:
                 if key not in rest:
                     heapq.heappush(pending, key)
             add_to(rest, scale, row).pop(variable, None)
+            self._spend(len(row), type(scale) is Term)
         return result | rest

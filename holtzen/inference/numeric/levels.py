@@ -43,6 +43,10 @@ class Level(NamedTuple):
     """The hard observations that this draw is the last to affect."""
 
 
+def dimensions(levels: Iterable[Level]) -> int:
+    return sum(level.kind in ("line", "counts") for level in levels)
+
+
 def plan_levels(problem: Problem, draws: Sequence[Node], graph: Graph) -> list[Level]:
     """Outermost first. `draws` must hold every draw that the parameters of one of them depend on."""
     try:

@@ -5,17 +5,18 @@ from __future__ import annotations
 import numpy as np
 
 from holtzen.inference.numeric.adaptive import Integrand
-from holtzen.inference.numeric.amounts import Amounts, joined, ranges
+from holtzen.inference.numeric.amounts import Amounts, joined
 from holtzen.inference.numeric.batches import Batch
-from holtzen.inference.numeric.charts import chart_of
+from holtzen.inference.numeric.charts import NEARNESS, chart_of
 from holtzen.inference.numeric.levels import Level
+from holtzen.inference.numeric.roots import find_roots
 from holtzen.ir.weights import Array
 
 _CLOSEST = 1e-12
 """The least relative distance between two edges of panels."""
-_GRID = np.linspace(0, 1, 257)
+_ONE_SIGNED = 0.999
 _LEVEL = -2e-3
-"""An integrand whose log falls by less than this over three decades, per decade of distance, diverges."""
+"""If the log of the integral over a decade of distance falls by less than this on the way, it diverges."""
 
 
 class Course:
@@ -41,28 +42,10 @@ class Course:
             edges = np.vstack([edges, before, after])
         edges = np.vstack([edges, points])
         if self._level.unsolved:
-            edges = np.vstack([edges, self._sign_changes(np.sort(edges, axis=0))])
+            edges = np.vstack([edges, find_roots(self._unsolved, np.sort(edges, axis=0))])
         edges = np.sort(edges, axis=0)
         edges[1:][np.diff(edges, axis=0) <= _CLOSEST * np.abs(edges[1:])] = np.nan
         return edges
-
-    def _sign_changes(self, edges: Array) -> Array:
-        """The roots of the unsolved nodes that a fine grid shows, found by bisection."""
-        grid = _GRID if self._batch.size == 1 else _GRID[::16]
-        t = (edges[:-1, None] + grid[:, None] * np.diff(edges, axis=0)[:, None]).reshape(-1, self._batch.size)
-        values = self._unsolved(np.tile(np.arange(self._batch.size), len(t)), t.ravel()).reshape(-1, *t.shape)
-        nodes, places, rows = np.nonzero(
-            (np.sign(values[:, 1:]) != np.sign(values[:, :-1])) & (t[1:] > t[:-1])
-        )
-        low, high, sign = t[places, rows], t[places + 1, rows], np.sign(values[nodes, places, rows])
-        for _ in range(48 * bool(len(rows))):
-            middle = (low + high) / 2
-            same = np.sign(self._unsolved(rows, middle)[nodes, np.arange(len(rows))]) == sign
-            low, high = np.where(same, middle, low), np.where(same, high, middle)
-        order, counts = np.argsort(rows), np.bincount(rows, minlength=self._batch.size)
-        roots = np.full((counts.max(), self._batch.size), np.nan)
-        roots[ranges(counts)[::-1]] = low[order]
-        return roots
 
     def _unsolved(self, rows: Array, t: Array) -> Array:
         return np.nan_to_num(self.at(rows, t).numbers(self._level.unsolved))
@@ -74,7 +57,7 @@ class Course:
         """
         approaches, (low, high) = self.chart.approaches(), self.chart.limits()
         for pole in self.chart.locate(self._batch.points(self._level.poles)):
-            distances = np.array([[1e-7], [1e-10]]) * np.maximum(np.abs(pole), 1)
+            distances = NEARNESS * np.maximum(np.abs(pole), 1)
             pole = np.where((pole >= low) & (pole <= high), pole, np.nan)
             approaches += [(pole + side * distances, np.log(distances)) for side in (-1, 1)]
         found, owners = [], []
@@ -84,7 +67,8 @@ class Course:
                 values = integrand(np.tile(rows, 2), t[:, rows].ravel()).times(log_steps[:, rows].ravel())
                 far, near = values.logs.reshape(2, len(rows), -1)
                 rise, signs = near - far, values.ratios[len(rows) :]
-                endless = (rise > _LEVEL) & (rise - rise[:, weight_columns] > 0.1) & (np.abs(signs) > 1e-3)
+                endless = (rise > _LEVEL) & (rise - rise[:, weight_columns] > 0.1)
+                signs = np.where(np.abs(signs) > _ONE_SIGNED, signs, np.nan)
                 found.append(Amounts(np.full(rise.shape, -np.inf), np.where(endless, signs * np.inf, 0)))
                 owners.append(rows)
         return joined(found).by_owner(np.concatenate(owners), self._batch.size) if found else None

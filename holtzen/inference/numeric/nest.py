@@ -15,7 +15,7 @@ from holtzen.inference.numeric.adaptive import Accuracy, Line, Panels, spread
 from holtzen.inference.numeric.amounts import Amounts, joined
 from holtzen.inference.numeric.batches import Batch
 from holtzen.inference.numeric.columns import Columns, Restart
-from holtzen.inference.numeric.levels import Level
+from holtzen.inference.numeric.levels import Level, dimensions
 from holtzen.inference.numeric.lines import Course
 from holtzen.inference.numeric.values import BACKEND
 from holtzen.inference.protocol import Decline, Table
@@ -30,11 +30,13 @@ _FLOOR = math.log(1e-11)
 _TAIL = math.log(1e-10)
 WORK_PER_CALL = 250.0
 _WORK_PER_BREAK = 0.15
+_POINTS_PER_FIRST_PANEL = 30
 _SINGULAR = 1e8
+"""No log weight this large in size can be trusted."""
 _MOST_ENTRIES = 1 << 16
 _MOST_ROWS = 1 << 10
 _SCATTERED = {1: 16_000, 2: 300, 3: 40}
-"""How many points along each line the quantiles are taken from, by the number of lines."""
+"""How many points along each line the quantiles are taken from, by the number of dimensions."""
 
 
 def work_per_point(columns: int) -> float:
@@ -52,7 +54,9 @@ class Nest:
         most_work: float,
     ) -> None:
         self._levels, self._integrand, self._accuracy = levels, integrand, accuracy
+        self._dimensions = dimensions(levels)
         self._work_left = most_work
+        self._calls = 0
         self._columns = [Columns(target) for target in targets]
         self._starts = np.cumsum([0, *(part.cells * part.powers for part in self._columns)])
         powers = np.concatenate([np.tile(np.arange(part.powers), part.cells) for part in self._columns])
@@ -60,6 +64,8 @@ class Nest:
         self._unbounded = any(
             t.moment and math.isinf(t.moment.domain.high - t.moment.domain.low) for t in targets
         )
+        # A mean of 0 in each row would hide that the deviations grow too fast for a mean to exist.
+        self._needs_spread = self._dimensions > 0 or any(part.powers == 3 for part in self._columns)
         self._peaks = np.full((len(levels), self._starts[-1]), -np.inf)
         """For each level, the heaviest of the rows so far."""
         self._lost = self._peaks.copy()
@@ -76,7 +82,11 @@ class Nest:
                 self._probing = False
 
     def _tables(self) -> list[Table]:
+        if self._dimensions > 1 and self._levels[0].kind == "line":
+            self._try_few_rows()
         totals = self._total(0, Batch.empty())
+        if np.any((totals.logs < -_SINGULAR) & (totals.logs > -np.inf)):
+            raise Decline("a weight is too small for its log to keep enough digits")
         if np.any(self._lost > totals.logs + _TAIL):
             raise Underflow("a tail is too far out for the distribution function")
         parts = zip(*(np.split(part[0], self._starts[1:-1]) for part in totals), strict=True)
@@ -92,6 +102,19 @@ class Nest:
             tables[place] = tables[place]._replace(quantiles=quantiles)
         return tables
 
+    def _try_few_rows(self) -> None:
+        """Give up early if one point of each outermost panel takes more than its share of the work."""
+        course = Course(self._levels[0], Batch.empty())
+        edges = np.unique(course.edges())
+        middles = (edges[1:] + edges[:-1])[~np.isnan(edges[1:])] / 2
+        work, calls = self._work_left, self._calls
+        self._work_left = share = work / 5
+        self._total(1, course.at(np.zeros(len(middles), int), middles))
+        spent = share - self._work_left - (self._calls - calls) * WORK_PER_CALL
+        self._work_left = work
+        if spent * _POINTS_PER_FIRST_PANEL > work:
+            raise Decline("the integral needs too many points")
+
     def _total(self, depth: int, batch: Batch) -> Amounts:
         """For each row, its prior times the integral over the levels from `depth` inwards."""
         live = batch.logs > -np.inf
@@ -99,7 +122,7 @@ class Nest:
             live &= batch.numbers(self._levels[depth - 1].filters).all(axis=0)
         if live.all() and batch.size:
             size = _MOST_ENTRIES // self._starts[-1] + 1
-            if any(level.kind in ("line", "counts") for level in self._levels[depth:]):
+            if dimensions(self._levels[depth:]):
                 size = min(size, _MOST_ROWS)
             return joined([self._sum(depth, chunk) for chunk in batch.chunks(size)])
         shape = batch.size, self._starts[-1]
@@ -114,6 +137,7 @@ class Nest:
             raise Decline("the integral needs too many points")
 
     def _sum(self, depth: int, batch: Batch) -> Amounts:
+        self._calls += 1
         self._spend(WORK_PER_CALL + batch.size * work_per_point(self._starts[-1]))
         if depth == len(self._levels):
             return self._innermost(batch)
@@ -155,7 +179,7 @@ class Nest:
         if level.kind == "values":
             return rules.by_values(level, batch)
         if level.kind == "moments":
-            return rules.by_moments(level, batch, any(part.powers == 3 for part in self._columns))
+            return rules.by_moments(level, batch, self._needs_spread)
         rule, lost = rules.by_pieces(level, batch)
         if len(lost.rows):
             self._lost[depth] = np.maximum(
@@ -195,31 +219,27 @@ class Nest:
 
     def _scatter(self) -> list[Batch]:
         """Many weighted points that follow the posterior."""
-        batch, count = Batch.empty(), _SCATTERED[max(1, sum(level.kind == "line" for level in self._levels))]
+        batch = Batch.empty()
         self._probing, self._unbounded = True, False
         for depth, level in enumerate(self._levels):
             if level.kind == "line":
-                course = Course(level, batch)
-                totals, panels = (
-                    self._outermost if self._outermost and not depth else self._integrate(depth, course)
-                )
-                columns = np.unique(self._weight_columns)
-                rows, t, log_widths = spread(
-                    panels._replace(logs=panels.logs[:, columns]), totals.logs[:, columns], count
-                )
-                batch = course.at(rows, t)
-                batch = batch._replace(logs=batch.logs + log_widths)
+                batch = self._scatter_along(depth, Course(level, batch))
             else:
-                rule = (
-                    self._count(depth, batch)[1].all()
-                    if level.kind == "counts"
-                    else self._fixed_rule(depth, batch)
-                )
+                counted = level.kind == "counts"
+                rule = self._count(depth, batch)[1].all() if counted else self._fixed_rule(depth, batch)
                 batch = batch.extended(rule.rows, level.draw, rule.values, rule.logs)
             batch = batch.take(batch.numbers(level.filters).all(axis=0))
             if not batch.size:
                 break
         return batch.chunks(_MOST_ENTRIES)
+
+    def _scatter_along(self, depth: int, course: Course) -> Batch:
+        totals, panels = self._outermost if self._outermost and not depth else self._integrate(depth, course)
+        weights = np.unique(self._weight_columns)
+        panels, count = panels._replace(logs=panels.logs[:, weights]), _SCATTERED[min(self._dimensions, 3)]
+        rows, t, log_widths = spread(panels, totals.logs[:, weights], count)
+        batch = course.at(rows, t)
+        return batch._replace(logs=batch.logs + log_widths)
 
 
 class Underflow(Decline):

@@ -9,6 +9,7 @@ import numpy as np
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.numeric.conjugacy import absorb_conjugates
 from holtzen.inference.numeric.gaussians import integrate_gaussians
+from holtzen.inference.numeric.pooling import pool_normals
 from holtzen.inference.numeric.problem import Problem
 from holtzen.inference.protocol import Decline
 from holtzen.ir.graph import Graph
@@ -22,7 +23,7 @@ def reduced(subquery: SubQuery) -> Problem:
     graph = Graph()
     with np.errstate(all="ignore"):
         problem = integrate_gaussians(Problem(subquery.targets, subquery.observations), graph)
-        problem = absorb_conjugates(problem, graph)
+        problem = pool_normals(absorb_conjugates(problem, graph), graph)
     if not problem.log_scale < np.inf:
         raise Decline("a density is infinite at the observed point")
     return problem

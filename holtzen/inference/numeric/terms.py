@@ -14,6 +14,9 @@ from holtzen.ir.node import Node
 Number = Any
 """A NumPy float, an array with one entry for each row of a plate, or a `Term`."""
 
+REGULAR = "no pole"
+"""The data of a "div" node made by `regular_quotient`."""
+
 ZERO, ONE = np.float64(0), np.float64(1)
 
 
@@ -52,6 +55,14 @@ def apply(op: str, *operands: Number) -> Number:
             graph = operand.graph
             return as_number(graph, graph.apply(op, *[as_node(graph, item) for item in operands]))
     return operate(op, *operands)
+
+
+def regular_quotient(a: Number, b: Number) -> Number:
+    """By a divisor that is known never to vanish. Its node says so, as no bounds could."""
+    result = a / b
+    if type(b) is not Term or type(result) is not Term or result.node.op != "div":
+        return result
+    return Term(b.graph, Node("div", result.node.args, REGULAR, result.node.domain, None))
 
 
 def as_number(graph: Graph, node: Node) -> Number:

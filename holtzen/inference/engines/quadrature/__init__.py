@@ -14,10 +14,10 @@ from holtzen.inference.protocol import Bid, Budget, Decline, Solution, Table
 from holtzen.ir.node import Node
 
 _MOST_DRAWS = 100
-_MOST_WORK = 1.5e6
+_MOST_WORK = 1e6
 """Beyond this, a sampled answer serves better."""
-_LEAST_ALLOWANCE = 300_000
-_OVERRUN = 4
+_LEAST_ALLOWANCE = 400_000
+_OVERRUN = 6
 """An integral may take this many times its expected work before it is given up."""
 
 
@@ -50,7 +50,7 @@ class Quadrature:
         tables: dict[int, Table] = {}
         with np.errstate(all="ignore"):
             for places, integral in bid.plan:
-                allowance = min(max(_OVERRUN * integral.work(), _LEAST_ALLOWANCE), 2 * _MOST_WORK)
+                allowance = min(max(_OVERRUN * integral.work(), _LEAST_ALLOWANCE), 1.5 * _MOST_WORK)
                 tables.update(zip(places, integral.tables(allowance), strict=True))
         return [[tables[place] for place in range(len(tables))]]
 
