@@ -36,7 +36,9 @@ def infer(
 ) -> Result:
     """Answer each query about the model's final values. With none, give every random variable's distribution."""
     asked = [source for query in queries for source in _sources("query", query)]
-    request = Request(_read(model), asked or None, _sources("given", given), _predicates(predicates), data or {})
+    request = Request(
+        _read(model), asked or None, _sources("given", given), _predicates(predicates), data or {}
+    )
     return Pipeline(request, _options(engines, tolerance, seed)).infer()
 
 

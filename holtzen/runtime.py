@@ -31,7 +31,20 @@ def _staying_real(method: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *operands: _Real(result) if type(result := method(*operands)) is float else result
 
 
-for _name in ("add", "sub", "mul", "truediv", "pow", "radd", "rsub", "rmul", "rtruediv", "rpow", "neg", "abs"):
+for _name in (
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "pow",
+    "radd",
+    "rsub",
+    "rmul",
+    "rtruediv",
+    "rpow",
+    "neg",
+    "abs",
+):
     setattr(_Real, f"__{_name}__", _staying_real(getattr(float, f"__{_name}__")))
 
 
@@ -39,7 +52,9 @@ def _draw(name: str, *parameters: Any) -> Any:
     family = DISTRIBUTIONS[name]
     if fault := parameter_fault(family, parameters):
         raise ValueError(fault)
-    return {"bool": bool, "int": int, "real": _Real}[family.kind](family.sample(_generator, None, *parameters))
+    return {"bool": bool, "int": int, "real": _Real}[family.kind](
+        family.sample(_generator, None, *parameters)
+    )
 
 
 def flip(p: float) -> bool:
@@ -132,7 +147,11 @@ def observe(condition: Any, value: Any = _ABSENT) -> None:
     if value is _ABSENT:
         if not condition:
             raise Rejected("an observed condition is false")
-    elif isinstance(condition, list | tuple) and type(value) is type(condition) and len(value) == len(condition):
+    elif (
+        isinstance(condition, list | tuple)
+        and type(value) is type(condition)
+        and len(value) == len(condition)
+    ):
         for pair in zip(condition, value, strict=True):
             observe(*pair)
     elif value is not None and not isinstance(condition, _Real) and condition != value:
@@ -141,7 +160,9 @@ def observe(condition: Any, value: Any = _ABSENT) -> None:
 
 @cache
 def _command_line_data() -> dict[str, Any]:
-    words = [part for word in sys.argv[1:] for part in (word.split("=", 1) if word[:7] == "--data=" else [word])]
+    words = [
+        part for word in sys.argv[1:] for part in (word.split("=", 1) if word[:7] == "--data=" else [word])
+    ]
     return read_data([item for flag, item in zip(words, words[1:], strict=False) if flag == "--data"])
 
 
@@ -154,7 +175,9 @@ def data(name: str, default: Any = _ABSENT) -> Any:
     return inputs.get(name, default)
 
 
-def reachable(links: Iterable[tuple[Any, Any, Any]], source: Hashable, directed: bool = False) -> dict[Any, bool]:
+def reachable(
+    links: Iterable[tuple[Any, Any, Any]], source: Hashable, directed: bool = False
+) -> dict[Any, bool]:
     """For each node of the `(a, b, up)` links, whether `source` reaches it over those that are up."""
     reached, onward = {source: True}, defaultdict(list)
     for a, b, up in links:

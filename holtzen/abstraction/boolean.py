@@ -79,7 +79,10 @@ def decision_tree(names: Sequence[str], cells: Mapping[Cell, Hashable]) -> Any:
     names, cells = _without_idle(list(names), cells)
 
     def sides(place: int) -> list[dict[Cell, Hashable]]:
-        return [{_drop(cell, place): leaf for cell, leaf in cells.items() if cell[place] == side} for side in (True, False)]
+        return [
+            {_drop(cell, place): leaf for cell, leaf in cells.items() if cell[place] == side}
+            for side in (True, False)
+        ]
 
     place = min(range(len(names)), key=lambda at: sum(len(set(side.values())) for side in sides(at)))
     rest = names[:place] + names[place + 1 :]
@@ -90,7 +93,9 @@ def _drop(cell: Cell, place: int) -> Cell:
     return cell[:place] + cell[place + 1 :]
 
 
-def _without_idle(names: list[str], cells: Mapping[Cell, Hashable]) -> tuple[list[str], Mapping[Cell, Hashable]]:
+def _without_idle(
+    names: list[str], cells: Mapping[Cell, Hashable]
+) -> tuple[list[str], Mapping[Cell, Hashable]]:
     for place in reversed(range(len(names))):
         merged: dict[Cell, Hashable] = {}
         if all(merged.setdefault(_drop(cell, place), leaf) == leaf for cell, leaf in cells.items()):
@@ -136,7 +141,9 @@ def render(
                     block(step.otherwise, indent + "  ")
                 lines.append(indent + "}")
             else:
-                emit(f"{{{step.name}}} = \0" if isinstance(step, Assign) else "observe(\0)", step.value, indent)
+                emit(
+                    f"{{{step.name}}} = \0" if isinstance(step, Assign) else "observe(\0)", step.value, indent
+                )
 
     block(program.steps, "")
     return "\n".join(lines)

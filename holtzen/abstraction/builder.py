@@ -12,7 +12,6 @@ from collections.abc import Mapping, Sequence
 
 from holtzen.abstraction.boolean import OPEN, Assign, BooleanProgram, Decision, If, Observe, Step
 from holtzen.abstraction.prover import Cell, Prover
-from holtzen.abstraction.separation import found_predicates, separate
 from holtzen.ir.errors import Span
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import FALSE, TRUE, Node, ancestors, components, is_soft
@@ -48,7 +47,9 @@ class Abstractor:
         try:
             return self._step_by_step(atoms)
         except _TooFine:
-            note = "The program is too large for these predicates to follow each statement, so it is one step."
+            note = (
+                "The program is too large for these predicates to follow each statement, so it is one step."
+            )
         try:
             return _Builder(self, [note]).finish(final | atoms, search=False)
         except _TooFine:
@@ -57,18 +58,31 @@ class Abstractor:
 
     def _step_by_step(self, atoms: Mapping[str, tuple[Node, Span]]) -> BooleanProgram:
         updates = [step for step in self.program.statements if isinstance(step, Update)]
-        nodes = ancestors([*self.evidence, *(node for step in updates for node in (*step.guards, *step.values.values()))])
+        nodes = ancestors(
+            [*self.evidence, *(node for step in updates for node in (*step.guards, *step.values.values()))]
+        )
         assumptions = [step for step in self.program.statements if isinstance(step, Assume)]
         in_place = len(assumptions) == len(self.evidence) and (
             self.keep_observes
-            or not (any(map(is_soft, ancestors(self.evidence))) or len(assumptions) * len(nodes) > _MOST_STEPS_TIMES_NODES // 20)
+            or not (
+                any(map(is_soft, ancestors(self.evidence)))
+                or len(assumptions) * len(nodes) > _MOST_STEPS_TIMES_NODES // 20
+            )
         )
-        steps = [step for step in self.program.statements if isinstance(step, Update | Assume)] if in_place else updates
-        if len(steps) * len(nodes) > _MOST_STEPS_TIMES_NODES or any(len(s.guards) > _DEEPEST_NESTING for s in steps):
+        steps = (
+            [step for step in self.program.statements if isinstance(step, Update | Assume)]
+            if in_place
+            else updates
+        )
+        if len(steps) * len(nodes) > _MOST_STEPS_TIMES_NODES or any(
+            len(s.guards) > _DEEPEST_NESTING for s in steps
+        ):
             raise _TooFine
         builder = _Builder(self, [], in_place)
         builder.follow(steps, self.program.predicates)
-        return builder.finish({name: atom for name, atom in atoms.items() if name not in builder.current}, search=False)
+        return builder.finish(
+            {name: atom for name, atom in atoms.items() if name not in builder.current}, search=False
+        )
 
 
 class _Builder:
@@ -85,7 +99,9 @@ class _Builder:
             notes.append("Each choice is conditional on all the evidence.")
 
     def follow(self, statements: Sequence[Update | Assume], predicates: Mapping[str, Node]) -> None:
-        first = {name: step for step in reversed(statements) if isinstance(step, Update) for name in step.values}
+        first = {
+            name: step for step in reversed(statements) if isinstance(step, Update) for name in step.values
+        }
         for name in {**predicates, **first}:
             if name not in first or first[name].guards:
                 span = first[name].span if name in first else self.owner.program.statements[0].span
@@ -94,7 +110,9 @@ class _Builder:
 
     def _block(self, statements: Sequence[Update | Assume], depth: int, guard: Node) -> list[Step]:
         steps: list[Step] = []
-        for condition, group in itertools.groupby(statements, lambda step: _positive(step.guards[depth:][:1])):
+        for condition, group in itertools.groupby(
+            statements, lambda step: _positive(step.guards[depth:][:1])
+        ):
             if condition:
                 steps += self._branches(condition, list(group), depth, guard)
                 continue
@@ -106,7 +124,9 @@ class _Builder:
                     self.seen += 1
         return steps
 
-    def _branches(self, condition: Node, statements: list[Update | Assume], depth: int, guard: Node) -> list[Step]:
+    def _branches(
+        self, condition: Node, statements: list[Update | Assume], depth: int, guard: Node
+    ) -> list[Step]:
         runs = [list(run) for _, run in itertools.groupby(statements, lambda step: step.guards[depth])]
         steps: list[Step] = []
         for first, second in itertools.zip_longest(runs[::2], runs[1::2], fillvalue=[]):
@@ -115,7 +135,9 @@ class _Builder:
             before = dict(self.current)
             then = self._block(first, depth + 1, self.graph.apply("and", guard, test))
             after, self.current = self.current, dict(before)
-            otherwise = self._block(second, depth + 1, self.graph.apply("and", guard, self.graph.negate(test)))
+            otherwise = self._block(
+                second, depth + 1, self.graph.apply("and", guard, self.graph.negate(test))
+            )
             self.current = {name: self.graph.select(test, after[name], self.current[name]) for name in before}
             steps.append(If(decision, then, otherwise))
         return steps
@@ -130,7 +152,12 @@ class _Builder:
             later = list(values.values())[place + 1 :]
             if later and old.op != "const" and self._related(later, {name: old}, guard):
                 copies[f"{name}, before"] = old
-                steps.append(Assign(f"{name}, before", Decision(old, {name: old}, guard, 0, {(True,): True, (False,): False}, span)))
+                steps.append(
+                    Assign(
+                        f"{name}, before",
+                        Decision(old, {name: old}, guard, 0, {(True,): True, (False,): False}, span),
+                    )
+                )
             steps.append(Assign(name, decision))
             self.current[name] = node
         return steps
@@ -150,6 +177,8 @@ class _Builder:
         """Predicates that split an atom between independent parts of the program."""
         if not self.owner.program.soft or len(self.current) + _MOST_FOUND > MOST_CONDITIONS:
             return []
+        from holtzen.abstraction.separation import found_predicates, separate
+
         parts = found_predicates(separate(self.graph, [atom])[0], _MOST_FOUND)
         partition = components(ancestors([*parts, *self.owner.evidence]))
         return parts if len({partition.find(part) for part in parts}) > 1 else []
@@ -158,7 +187,9 @@ class _Builder:
         """The predicates that are linked to a target, through draws, the guard, the evidence or each other."""
         if not known:
             return {}
-        partition = components(ancestors([*targets, guard, *known.values(), *self.owner.evidence[: self.seen]]))
+        partition = components(
+            ancestors([*targets, guard, *known.values(), *self.owner.evidence[: self.seen]])
+        )
         homes = {partition.find(target) for target in targets if target.op != "const"}
         return {name: node for name, node in known.items() if partition.find(node) in homes}
 
@@ -171,7 +202,9 @@ class _Builder:
             raise _TooFine
         possible = None
         if self.proving:
-            possible = self.owner.prover.possible_cells([*conditions.values(), target], [guard, *self.owner.evidence[: self.seen][-50:]])
+            possible = self.owner.prover.possible_cells(
+                [*conditions.values(), target], [guard, *self.owner.evidence[: self.seen][-50:]]
+            )
         cells: dict[Cell, bool | str] = {}
         for row in itertools.product((True, False), repeat=len(conditions) + 1):
             if possible is None or row in possible:

@@ -40,7 +40,9 @@ class Prover:
         solver.set("rlimit", _RESOURCE_LIMIT)
         return solver
 
-    def possible_cells(self, conditions: Sequence[Node], assumptions: Sequence[Node] = ()) -> set[Cell] | None:
+    def possible_cells(
+        self, conditions: Sequence[Node], assumptions: Sequence[Node] = ()
+    ) -> set[Cell] | None:
         """The joint values that Boolean nodes may take where the assumptions hold. None if Z3 cannot tell."""
         z3, solver = self._z3, self._solver
         facts = [node for node in assumptions if node.op not in WEIGHT_OPS]
@@ -59,7 +61,9 @@ class Prover:
                 cells.add(cell)
                 if not flags:
                     return cells
-                solver.add(z3.Or([z3.Not(flag) if value else flag for flag, value in zip(flags, cell, strict=True)]))
+                solver.add(
+                    z3.Or([z3.Not(flag) if value else flag for flag, value in zip(flags, cell, strict=True)])
+                )
             return cells if verdict == z3.unsat else None
         finally:
             solver.pop()
@@ -149,7 +153,9 @@ class _Encoding:
 
     def _as_number(self, node: Node, sort: str) -> str | None:
         domain = node.domain
-        if not domain.numeric or (_by_position(node) and not (domain.size <= _MOST_CASES and all(map(_is_finite, domain.values)))):
+        if not domain.numeric or (
+            _by_position(node) and not (domain.size <= _MOST_CASES and all(map(_is_finite, domain.values)))
+        ):
             return None
         if node.op == "const":
             return _number(node.data, sort) if _is_finite(node.data) else None
@@ -201,7 +207,13 @@ class _Encoding:
             kept = [value for value in option.domain.values if node.domain.position(value) >= 0]
             return f"(and true {' '.join(f'(=> {self._is(option, v)} {self._is(node, v)})' for v in kept)})"
         sort = _sort(node.domain)
-        value = None if _by_position(node) else self.term(option) if sort == "Bool" else self._as_number(option, sort)
+        value = (
+            None
+            if _by_position(node)
+            else self.term(option)
+            if sort == "Bool"
+            else self._as_number(option, sort)
+        )
         return f"(= {self._names[node]} {value})" if value else "true"
 
     def _support(self, draw: Node) -> list[str]:
@@ -239,6 +251,9 @@ class _Encoding:
         if op == "mul" and (few := [at for at in (0, 1) if 1 < args[at].domain.size <= 64]):
             # Splitting on a factor with few values keeps the problem linear.
             factor, other = args[few[0]], terms[1 - few[0]]
-            return [f"(=> {self._is(factor, v)} (= {name} (* {_number(v, sort)} {other})))" for v in factor.domain.values]
+            return [
+                f"(=> {self._is(factor, v)} (= {name} (* {_number(v, sort)} {other})))"
+                for v in factor.domain.values
+            ]
         fact = f"(= {name} {table[op](*terms)})"
         return [f"(=> (not (= {terms[1]} 0)) {fact})" if op in ("div", "floordiv", "mod") else fact]

@@ -52,7 +52,9 @@ def find_regions(subquery: SubQuery) -> list[Region]:
     for observation in filter(inside.__contains__, subquery.observations):
         weighing[partition.find(observation)].append(observation)
     regions = [
-        Region(_narrowest(inputs[home], inside), tuple(outputs[home]), tuple(weighing[home]), frozenset(nodes))
+        Region(
+            _narrowest(inputs[home], inside), tuple(outputs[home]), tuple(weighing[home]), frozenset(nodes)
+        )
         for home, nodes in members.items()
     ]
     whole = len(regions) == 1 and not regions[0].inputs and inside.issuperset(subquery.draws)

@@ -109,7 +109,9 @@ def found_predicates(root: Node, most: int) -> list[Node]:
     pending = [root]
     for _ in range(4 * most):
         node = pending.pop()
-        logical = node.op in ("and", "or", "not", "pick") and all(arg.domain.kind == "bool" for arg in node.args)
+        logical = node.op in ("and", "or", "not", "pick") and all(
+            arg.domain.kind == "bool" for arg in node.args
+        )
         if logical and node in soft:
             pending += reversed(node.args)
         elif node not in (TRUE, FALSE):

@@ -39,10 +39,18 @@ def _add_common(command: argparse.ArgumentParser, query_help: str) -> None:
     repeated("--predicate", "P", "one predicate")
     repeated("--data", "FILE|NAME=VALUE", "input for data(): a CSV file, a JSON file, or one value")
     repeated("--engine", "NAME", "use only the engines named; `holtzen engines` lists them")
-    command.add_argument("--tolerance", type=float, default=0.01, metavar="T", help="the widest 95%% half-interval of a sampled probability (0.01)")
+    command.add_argument(
+        "--tolerance",
+        type=float,
+        default=0.01,
+        metavar="T",
+        help="the widest 95%% half-interval of a sampled probability (0.01)",
+    )
     command.add_argument("--seed", type=int, default=0, metavar="N", help="the seed for sampling (0)")
     command.add_argument("--timeout", type=_seconds, metavar="S", help="give up after this many seconds")
-    command.add_argument("--memory", type=_size, metavar="SIZE", help="give up past this much memory, such as 2G")
+    command.add_argument(
+        "--memory", type=_size, metavar="SIZE", help="give up past this much memory, such as 2G"
+    )
 
 
 def parser() -> argparse.ArgumentParser:
@@ -56,9 +64,15 @@ def parser() -> argparse.ArgumentParser:
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     infer = commands.add_parser("infer", help="answer queries about a program")
-    _add_common(infer, "an expression, E[x], Var[x], MAP[a, b] or log_evidence; by default, every random variable")
-    infer.add_argument("--given", action="append", default=[], metavar="CONDITION", help="more evidence, applied last")
-    infer.add_argument("--explain", action="store_true", help="also show the Boolean program and each sub-query")
+    _add_common(
+        infer, "an expression, E[x], Var[x], MAP[a, b] or log_evidence; by default, every random variable"
+    )
+    infer.add_argument(
+        "--given", action="append", default=[], metavar="CONDITION", help="more evidence, applied last"
+    )
+    infer.add_argument(
+        "--explain", action="store_true", help="also show the Boolean program and each sub-query"
+    )
     infer.add_argument("--json", action="store_true", help="print the report as JSON")
 
     abstract = commands.add_parser("abstract", help="print a program's Boolean abstraction")

@@ -24,7 +24,11 @@ def enforce(seconds: float | None, memory: float | None) -> None:
         while time.monotonic() < deadline and not (memory and _peak_memory() > memory):
             time.sleep(_INTERVAL)
         limit = "--timeout" if time.monotonic() >= deadline else "--memory"
-        print(f"holtzen: no answer within the limit set by {limit}\nRaise it, or simplify the model.", file=sys.stderr, flush=True)
+        print(
+            f"holtzen: no answer within the limit set by {limit}\nRaise it, or simplify the model.",
+            file=sys.stderr,
+            flush=True,
+        )
         os._exit(3)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -51,7 +51,9 @@ def _infer(options: Namespace) -> str:
 def _abstract(options: Namespace) -> str:
     from holtzen.api import abstract
 
-    return abstract(Path(options.program), options.query, nondeterministic=options.nondeterministic, **_settings(options))
+    return abstract(
+        Path(options.program), options.query, nondeterministic=options.nondeterministic, **_settings(options)
+    )
 
 
 def _engines(_: Namespace) -> str:
@@ -68,7 +70,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         enforce(*limits)
     try:
-        print({"infer": _infer, "abstract": _abstract, "engines": _engines}[options.command](options), flush=True)
+        print(
+            {"infer": _infer, "abstract": _abstract, "engines": _engines}[options.command](options),
+            flush=True,
+        )
     except HoltzenError as error:
         print(error if error.span else f"holtzen: {error}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, InputError) else NO_ANSWER

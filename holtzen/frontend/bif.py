@@ -7,31 +7,27 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
 from lark import Lark, Token
 
-from holtzen.frontend.grammar import parse
+from holtzen.frontend.bif_tables import TableFault, read_table, row_places, words
+from holtzen.frontend.grammar import build_parser, parse
 from holtzen.ir.domain import Domain, of_values
 from holtzen.ir.errors import InputError, Source, Span, nearest
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import Node
-from holtzen.ir.weights import ROW_TOLERANCE, Array
+from holtzen.ir.weights import Array
 
-# Each list and each table is one token: a token for every number would take seconds on a large network.
+# A declaration is two tokens, with the space after each: a token for every number would take seconds.
 _GRAMMAR = r"""
-start: (network | variable | probability)*
-network: "network" NAME* BLOCK
-variable: "variable" NAME BLOCK
-probability: "probability" HEADING BLOCK
-NAME: /"[^"\n]*"|[^\s{}()"]+/
-HEADING: /\((?:[^()"]++|"[^"\n]*")*+\)/
-BLOCK: /\{(?:[^{}"\/]++|"[^"\n]*"|\/\/[^\n]*|\/\*(?s:.*?)\*\/|\/|\{[^{}]*\})*+\}/
+start: ((NETWORK | VARIABLE | PROBABILITY) BLOCK)*
+NETWORK: /network\b(?:[^{}"]|"[^"\n]*")*/
+VARIABLE: /variable\s+(?:"[^"\n]*"|[^\s{}()"]+)\s*/
+PROBABILITY: /probability\s*\((?:[^()"]++|"[^"\n]*")*+\)\s*/
+BLOCK: /\{(?:[^{}"\/]++|"[^"\n]*"|\/\/[^\n]*|\/\*(?s:.*?)\*\/|\/|\{[^{}]*\})*+\}\s*/
 %ignore /\s+|\/\/[^\n]*|\/\*(?s:.*?)\*\//
 """
-_WORD = re.compile(r'"([^"\n]*)"|([^\s,|"]+)')
 _ASIDE = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/|\bproperty\b(?:[^;"]|"[^"\n]*")*;', re.DOTALL)
 _STATES = re.compile(r"\s*type\s+discrete\s*\[\s*(\d{1,9})\s*\]\s*\{([^{}]*)\}\s*;?\s*")
-_ENTRY = re.compile(r"\s*(?:\(([^()]*)\)|(table|default)\b)([^;]*);")
 MOST_TABLE_ENTRIES = 50_000_000
 
 
@@ -43,18 +39,12 @@ class _Table(NamedTuple):
 
 @cache
 def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr")
-
-
-def _words(text: str) -> list[str]:
-    if '"' not in text:
-        return text.replace(",", " ").replace("|", " ").split()
-    return [quoted or bare for quoted, bare in _WORD.findall(text)]
+    return build_parser("bif", _GRAMMAR, ["start"])
 
 
 def _inside(block: Token) -> str:
     """A block's text, with comments and properties blanked out so that offsets hold."""
-    text = block[1:-1]
+    text = block[1 : block.rindex("}")]
     if "/" in text or "property" in text:
         return _ASIDE.sub(lambda match: match[1] or " " * len(match[0]), text)
     return text
@@ -73,30 +63,33 @@ class _Reader:
         self.tables: dict[str, _Table] = {}
         self._domains: dict[str, Domain] = {}
         self._arrays: dict[tuple[str | Domain, ...], Array] = {}
+        self._row_places: dict[tuple[Domain, ...], dict[str, int]] = {}
 
     def _fault(self, cause: str, token: Token, offset: int = 0, advice: str = "") -> InputError:
         return InputError(cause, self.source.span_at((token.start_pos or 0) + offset), advice)
 
     def read(self) -> dict[str, Node]:
         names: dict[str, Token] = {}
-        for part in parse(_parser(), self.source).children:
-            if part.data == "variable":
-                name = part.children[0].strip('"')
+        tokens = parse(_parser(), self.source).children
+        for heading, block in zip(tokens[::2], tokens[1::2], strict=True):
+            if heading.type == "VARIABLE":
+                name = heading.split(None, 1)[1].strip().strip('"')
                 if name in names:
-                    raise self._fault(f"{name} is declared twice", part.children[0])
-                names[name] = part.children[0]
-                self.states[name] = self._domain(part.children[1])
-            elif part.data == "probability":
-                child, *parents = _words(part.children[0][1:-1]) or [""]
+                    raise self._fault(f"{name} is declared twice", heading)
+                names[name], self.states[name] = heading, self._domain(block)
+            elif heading.type == "PROBABILITY":
+                child, *parents = words(heading[heading.index("(") + 1 : heading.rindex(")")]) or [""]
                 if child in self.tables:
-                    raise self._fault(f"{child} has two probability tables", part.children[0])
-                self.tables[child] = _Table(part.children[0], parents, part.children[1])
+                    raise self._fault(f"{child} has two probability tables", heading)
+                self.tables[child] = _Table(heading, parents, block)
         if not names:
             raise InputError("the network has no variables", Span(self.source, 1, 1))
         for child, table in self.tables.items():
             for name in (child, *table.parents):
                 if name not in names:
-                    raise self._fault(f"{name!r} is not a declared variable", table.heading, 0, nearest(name, names))
+                    raise self._fault(
+                        f"{name!r} is not a declared variable", table.heading, 0, nearest(name, names)
+                    )
             if len(set(table.parents)) < len(table.parents):
                 raise self._fault(f"a parent of {child} is named twice", table.heading)
         for name, token in names.items():
@@ -111,7 +104,7 @@ class _Reader:
             match = _STATES.fullmatch(text)
             if not match:
                 raise self._fault("expected `type discrete [ N ] { state, ... };`", block)
-            states = _words(match[2])
+            states = words(match[2])
             if len(states) != int(match[1]) or len(set(states)) < len(states) or not states:
                 cause = f"{match[1]} states are announced, but {len(set(states))} different ones are listed"
                 raise self._fault(cause, block, match.start(1) + 1)
@@ -138,77 +131,18 @@ class _Reader:
         return nodes
 
     def _array(self, name: str, table: _Table) -> Array:
-        domains = [self.states[variable] for variable in (*table.parents, name)]
-        key = (str(table.block), *domains)
+        domains = tuple([self.states[variable] for variable in (*table.parents, name)])
+        key = (table.block.value, *domains)
         if key not in self._arrays:
-            self._arrays[key] = self._convert(name, table, domains)
+            if math.prod(domain.size for domain in domains) > MOST_TABLE_ENTRIES or len(domains) > 32:
+                cause = f"the table of {name} passes the limit of {MOST_TABLE_ENTRIES:,} entries"
+                raise self._fault(cause, table.heading)
+            if domains[:-1] not in self._row_places:
+                self._row_places[domains[:-1]] = row_places(domains[:-1])
+            try:
+                self._arrays[key] = read_table(
+                    _inside(table.block), name, table.parents, domains, self._row_places[domains[:-1]]
+                )
+            except TableFault as fault:
+                raise self._fault(fault.cause, table.block, fault.offset + 1, fault.advice) from None
         return self._arrays[key]
-
-    def _convert(self, name: str, table: _Table, domains: list[Domain]) -> Array:
-        shape, text, block = tuple(domain.size for domain in domains), _inside(table.block), table.block
-        if math.prod(shape) > MOST_TABLE_ENTRIES or len(shape) > 32:
-            raise self._fault(f"the table of {name} passes the limit of {MOST_TABLE_ENTRIES:,} entries", table.heading)
-        rows = np.full(shape, np.nan).reshape(-1, shape[-1])
-        offsets = np.zeros(len(rows), int)
-        entries, end = [], 0
-        while match := _ENTRY.match(text, end):
-            entries.append(match)
-            end = match.end()
-        if text[end:].strip():
-            raise self._fault("expected `table ...;`, `default ...;` or `(states) ...;`", block, len(text) - len(text[end:].lstrip()) + 1)
-        for entry in sorted((entry for entry in entries if entry[2]), key=lambda entry: entry[2]):
-            numbers = self._numbers(block, entry, rows.size, *[shape[-1]] * (entry[2] == "default"))
-            # In a whole table the child varies slowest.
-            rows[:], offsets[:] = numbers.reshape(shape[-1], -1).T, entry.start(2)
-        if labelled := [entry for entry in entries if not entry[2]]:
-            places = self._places(table, domains[:-1], labelled)
-            rows[places] = self._rows(block, labelled, shape[-1])
-            offsets[places] = [entry.start(1) - 1 for entry in labelled]
-        totals = rows.sum(axis=1)
-        if len(wrong := np.flatnonzero(~(abs(totals - 1) <= ROW_TOLERANCE) | (rows.min(axis=1) < 0))):
-            place = int(wrong[0])
-            states = [domain.values[at] for domain, at in zip(domains, np.unravel_index(place, shape[:-1]), strict=False)]
-            row = f"{name} given ({', '.join(states)})" if states else name
-            fault = "are missing" if np.isnan(totals[place]) else f"sum to {totals[place]:.8g}, not 1"
-            fault = "include a negative number" if rows[place].min() < 0 else fault
-            raise self._fault(f"the probabilities of {row} {fault}", block, int(offsets[place]) + 1)
-        return rows.reshape(shape)
-
-    def _places(self, table: _Table, domains: list[Domain], entries: list[re.Match[str]]) -> list[int]:
-        positions = [{state: at for at, state in enumerate(domain.values)} for domain in domains]
-        places: dict[int, None] = {}
-        for entry in entries:
-            states, place = _words(entry[1]), 0
-            if len(states) != len(domains):
-                cause = f"this row names {len(states)} states, for {len(domains)} parents"
-                raise self._fault(cause, table.block, entry.start(1))
-            for parent, state, known in zip(table.parents, states, positions, strict=True):
-                if state not in known:
-                    advice = f"Its states are {', '.join(known)}."
-                    raise self._fault(f"{parent} has no state {state!r}", table.block, entry.start(1), advice)
-                place = place * len(known) + known[state]
-            if place in places:
-                raise self._fault("this row is given twice", table.block, entry.start(1))
-            places[place] = None
-        return list(places)
-
-    def _rows(self, block: Token, entries: list[re.Match[str]], width: int) -> Array:
-        distinct = {entry[3]: entry for entry in entries}
-        try:
-            rows = np.loadtxt([text.replace(",", " ").replace("\n", " ") + " 0" for text in distinct], ndmin=2, comments=None)[:, :-1]
-        except ValueError:
-            rows = np.empty((0, 0))
-        if rows.shape != (len(distinct), width):
-            rows = np.array([self._numbers(block, entry, width) for entry in distinct.values()])
-        places = {text: place for place, text in enumerate(distinct)}
-        return rows[[places[entry[3]] for entry in entries]]
-
-    def _numbers(self, block: Token, entry: re.Match[str], *counts: int) -> Array:
-        try:
-            numbers = np.array(_words(entry[3]), float)
-        except ValueError as error:
-            cause = f"expected a probability, not {str(error).rpartition(': ')[2]}"
-            raise self._fault(cause, block, entry.start(3) + 2) from None
-        if len(numbers) not in counts:
-            raise self._fault(f"expected {counts[-1]} probabilities, but found {len(numbers)}", block, entry.start(3) + 2)
-        return numbers

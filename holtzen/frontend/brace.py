@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from lark import Lark, Token
 from lark.visitors import Transformer_NonRecursive
 
-from holtzen.frontend.grammar import parse
+from holtzen.frontend.grammar import build_parser, parse
 from holtzen.frontend.syntax import brace_name, parse_expression
 from holtzen.ir.errors import InputError, Source
 
@@ -69,7 +69,7 @@ _Node = TypeVar("_Node", bound=ast.AST)
 
 @cache
 def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr", start=["start", "expression"])
+    return build_parser("brace", _GRAMMAR, ["start", "expression"])
 
 
 def parse_program(source: Source) -> list[ast.stmt]:
@@ -136,14 +136,22 @@ class _ToPython(Transformer_NonRecursive[Token, Any]):
         return self._at(ast.UnaryOp(ast.USub() if parts[0] == "-" else ast.Not(), parts[1]), parts[0])
 
     def comparison(self, parts: list[Any]) -> ast.expr:
-        return self._at(ast.Compare(parts[0], [_OPERATORS[sign]() for sign in parts[1::2]], parts[2::2]), parts[0])
+        return self._at(
+            ast.Compare(parts[0], [_OPERATORS[sign]() for sign in parts[1::2]], parts[2::2]), parts[0]
+        )
 
     def infix(self, parts: list[Any]) -> ast.expr:
         return self._at(ast.BinOp(parts[0], _OPERATORS[parts[1]](), parts[2]), parts[0])
 
     def literal(self, parts: list[Token]) -> ast.expr:
         text = str(parts[0])
-        value = text[1:-1] if parts[0].type == "STRING" else int(text) if text.isdecimal() and len(text) < 4000 else float(text)
+        value = (
+            text[1:-1]
+            if parts[0].type == "STRING"
+            else int(text)
+            if text.isdecimal() and len(text) < 4000
+            else float(text)
+        )
         return self._at(ast.Constant(value), parts[0])
 
     def star(self, parts: list[Token]) -> ast.expr:

@@ -74,7 +74,9 @@ def _sum(m: Machine, items: Value, /, start: Value = 0) -> Value:
     return fold(m, "add", List(entries, m.now), start)
 
 
-def _search(m: Machine, items: Value, verdict: Callable[[Value], tuple[Condition, Value]], default: Value) -> Value:
+def _search(
+    m: Machine, items: Value, verdict: Callable[[Value], tuple[Condition, Value]], default: Value
+) -> Value:
     """The value for the first item that `verdict` accepts. Later items are not evaluated."""
     exit = Exit(m)
 
@@ -97,7 +99,9 @@ def key_function(m: Machine, key: Value) -> Callable[[Value], Value]:
 
 
 def _extreme(name: str) -> Callable[..., Value]:
-    def extreme(m: Machine, first: Value, /, *rest: Value, key: Value = None, default: Value = UNBOUND) -> Value:
+    def extreme(
+        m: Machine, first: Value, /, *rest: Value, key: Value = None, default: Value = UNBOUND
+    ) -> Value:
         items = (first, *rest) if rest else first
         rank, best, seen = key_function(m, key), m.cell(None), m.cell(False)
 
@@ -142,11 +146,15 @@ def _zip(m: Machine, *sources: Value, strict: Value = False) -> Stream:
             uneven = m.either(uneven, m.negate(operate(m, "eq", length, shortest)))
             shortest = select(m.graph, less(m, length, shortest), length, shortest)
         if type(shortest) is Node:
-            jump = each(m, List(unpacked(m, shortest, list(zip(*(c[1] for c in columns), strict=False))), m.now), body)
+            jump = each(
+                m, List(unpacked(m, shortest, list(zip(*(c[1] for c in columns), strict=False))), m.now), body
+            )
         else:
             jump = each(m, range(shortest), lambda place: body(row(columns, place)))
         if not jump:
-            m.crash_if(m.both(truth(m, strict), uneven), "ValueError: the arguments of zip() differ in length")
+            m.crash_if(
+                m.both(truth(m, strict), uneven), "ValueError: the arguments of zip() differ in length"
+            )
         return jump
 
     def row(columns: list[tuple[Value, list[Value]]], place: int) -> Value:
@@ -165,13 +173,17 @@ def _holds(entries: Entries, place: int) -> bool:
 
 def _map(m: Machine, function: Value, first: Value, /, *rest: Value) -> Stream:
     if rest:
-        return stream(m, lambda body: each(m, _zip(m, first, *rest), lambda row: body(call(m, function, *row))))
+        return stream(
+            m, lambda body: each(m, _zip(m, first, *rest), lambda row: body(call(m, function, *row)))
+        )
     return stream(m, lambda body: each(m, first, lambda item: body(call(m, function, item))))
 
 
 def _filter(m: Machine, function: Value, items: Value, /) -> Stream:
     test = key_function(m, function)
-    return stream(m, lambda body: each(m, items, lambda item: m.when(truth(m, test(item)), partial(body, item))))
+    return stream(
+        m, lambda body: each(m, items, lambda item: m.when(truth(m, test(item)), partial(body, item)))
+    )
 
 
 def _reversed(m: Machine, items: Value, /) -> Stream:
@@ -201,7 +213,9 @@ BUILTINS: dict[str, Value] = {
     **functions(
         {
             "abs": lambda m, x, /: unary(m, "abs", x),
-            "all": lambda m, items, /: _search(m, items, lambda x: (m.negate(truth(m, x)), False), lambda: True),
+            "all": lambda m, items, /: _search(
+                m, items, lambda x: (m.negate(truth(m, x)), False), lambda: True
+            ),
             "any": lambda m, items, /: _search(m, items, lambda x: (truth(m, x), True), lambda: False),
             "bool": lambda m, x=False, /: truth(m, x),
             "dict": mappings.new_dict,
@@ -232,6 +246,9 @@ BUILTINS: dict[str, Value] = {
     "float": numeric("float", float, lambda m, x, /: unary(m, "float", x)),
     "int": numeric("int", int, truncate),
     "round": numeric("round", round, rounded),
-    **{function.__name__: native(function.__name__, function) for function in (bin, chr, format, hex, oct, ord, repr, str)},
+    **{
+        function.__name__: native(function.__name__, function)
+        for function in (bin, chr, format, hex, oct, ord, repr, str)
+    },
     "__name__": "__main__",
 }

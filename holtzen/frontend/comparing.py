@@ -114,7 +114,9 @@ def precedes(machine: Machine, name: str, a: Value, b: Value) -> Condition:
     elif (type(a) is tuple and type(b) is tuple) or (isinstance(a, List) and isinstance(b, List)):
         result = _precedes_in_sequence(machine, name, entries_of(machine, a), entries_of(machine, b))
     elif _is_set_like(a) and _is_set_like(b):
-        result = machine.both(is_subset(machine, a, b), name == "le" or machine.negate(is_subset(machine, b, a)))
+        result = machine.both(
+            is_subset(machine, a, b), name == "le" or machine.negate(is_subset(machine, b, a))
+        )
     else:
         machine.fail(f"TypeError: values of types {type_name(a)!r} and {type_name(b)!r} have no order")
     return result

@@ -26,7 +26,9 @@ Row = tuple[int, list[str]]
 def missing_data(name: str, inputs: Mapping[str, Any]) -> tuple[str, str]:
     """The cause and the advice for a `data()` call that finds nothing."""
     known = f" The data holds: {', '.join(list(inputs)[:20])}." if inputs else ""
-    return f"there is no data named {name!r}", nearest(name, inputs, f"Give it with --data FILE or --data {name}=VALUE.{known}")
+    return f"there is no data named {name!r}", nearest(
+        name, inputs, f"Give it with --data FILE or --data {name}=VALUE.{known}"
+    )
 
 
 def read_data(items: Iterable[str]) -> dict[str, Any]:
@@ -38,7 +40,9 @@ def read_data(items: Iterable[str]) -> dict[str, Any]:
             inputs[name.strip()] = _literal(item, text.strip())
         else:
             source = read_source(Path(item))
-            inputs.update(_json(source) if item.lower().removesuffix(".gz").endswith(".json") else _columns(source))
+            inputs.update(
+                _json(source) if item.lower().removesuffix(".gz").endswith(".json") else _columns(source)
+            )
     return inputs
 
 
@@ -48,7 +52,9 @@ def _literal(item: str, text: str) -> Any:
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         if text.startswith(("[", "(", "{", '"', "'")):
             span = Span(Source("--data", item), 1, len(item) - len(text) + 1)
-            raise InputError("the value is not a Python literal", span, "For example: --data 'xs=[1, 2, 3]'") from None
+            raise InputError(
+                "the value is not a Python literal", span, "For example: --data 'xs=[1, 2, 3]'"
+            ) from None
         return _TRUTHS.get(text.lower(), int(text) if _INTEGER.fullmatch(text) else text)
 
 
@@ -61,9 +67,14 @@ def _json(source: Source) -> dict[str, Any]:
         span = source.span_at(getattr(error, "pos", 0))
         raise InputError(f"this is not valid JSON: {getattr(error, 'msg', error)}", span) from None
     if isinstance(value, list) and value and all(isinstance(record, dict) for record in value):
-        return {key: [record.get(key) for record in value] for key in {key: None for record in value for key in record}}
+        return {
+            key: [record.get(key) for record in value]
+            for key in {key: None for record in value for key in record}
+        }
     if not isinstance(value, dict):
-        raise InputError("expected a JSON object, or a list of them", Span(source, 1, 1), 'For example: {"n": 3}')
+        raise InputError(
+            "expected a JSON object, or a list of them", Span(source, 1, 1), 'For example: {"n": 3}'
+        )
     return value
 
 
@@ -91,7 +102,9 @@ def _table(source: Source) -> tuple[str, list[Row]]:
         rows = _rows(source, delimiter)
         widths = sorted(len(cells) for _, cells in rows)
         width = widths[len(widths) // 2] if widths else 0
-        start = next((at for at, (_, cells) in enumerate(rows) if sum(map(bool, cells)) >= min(width, 2)), len(rows))
+        start = next(
+            (at for at, (_, cells) in enumerate(rows) if sum(map(bool, cells)) >= min(width, 2)), len(rows)
+        )
         if start < len(rows) and not all(_DRESSED.fullmatch(cell) for cell in rows[start][1]):
             candidates.append((width > 1, delimiter, rows[start:]))
     if not candidates:
@@ -116,11 +129,16 @@ def _typed(source: Source, name: str, cells: list[tuple[int, str]], delimiter: s
     filled = [(line, text) for line, text in cells if text.lower() not in _MISSING]
     if filled and all(text.lower() in _TRUTHS for _, text in filled):
         return [_TRUTHS.get(text.lower()) for _, text in cells]
-    if 2 * sum(bool(_DECIMAL.fullmatch(text) or _DRESSED.fullmatch(text) or _GROUPED.fullmatch(text)) for _, text in filled) <= len(filled):
+    if 2 * sum(
+        bool(_DECIMAL.fullmatch(text) or _DRESSED.fullmatch(text) or _GROUPED.fullmatch(text))
+        for _, text in filled
+    ) <= len(filled):
         return [text or None for _, text in cells]
     commas = [text for _, text in filled if _COMMA_DECIMAL.fullmatch(text)]
     # 1,234 alone could be either a thousand or a decimal; one 1,5 in the column settles it.
-    decimal_comma = any(not _GROUPED.fullmatch(text) for text in commas) or (delimiter == ";" and bool(commas))
+    decimal_comma = any(not _GROUPED.fullmatch(text) for text in commas) or (
+        delimiter == ";" and bool(commas)
+    )
 
     def number(line: int, text: str) -> Any:
         if text.lower() in _MISSING:
@@ -131,6 +149,8 @@ def _typed(source: Source, name: str, cells: list[tuple[int, str]], delimiter: s
             return float(text.replace(",", "."))
         column = source.text.split("\n")[line - 1].find(text) + 1
         advice = "Write numbers with one kind of decimal mark, and no units or thousands separators."
-        raise InputError(f"{text!r} in column {name!r} is not a plain number", Span(source, line, max(column, 1)), advice)
+        raise InputError(
+            f"{text!r} in column {name!r} is not a plain number", Span(source, line, max(column, 1)), advice
+        )
 
     return [number(line, text) for line, text in cells]

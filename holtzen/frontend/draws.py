@@ -50,20 +50,34 @@ def draw(family: Distribution, machine: Machine, /, *args: Value, **named: Value
     if named or len(args) != len(family.parameters):
         args = _by_position(machine, family, args, named)
     machine.effects += 1
-    if set(map(type, args)) <= SCALARS:
-        if fault := parameter_fault(family, args):
-            machine.fail(fault)
-        if family.name == "flip" and args[0] in (0, 1):
-            return bool(args[0])
-    else:
-        for place, arg in enumerate(args):
-            if type(arg) is Choice:
-                rest = partial(draw, family, machine, *args[:place])
-                return for_each_option(machine, arg, lambda option: rest(option, *args[place + 1 :]))  # noqa: B023
-        args = tuple(
-            _valid(machine, arg, REQUIREMENTS[constraint], demand(family, name))
-            for arg, (name, constraint) in zip(args, family.parameters.items(), strict=True)
-        )
+    key = (family, args, type(args[0]), type(args[-1]))
+    if like := machine.checked.get(key):
+        return machine.graph.redraw(like)
+    if not set(map(type, args)) <= SCALARS:
+        return _draw_with_random_parameters(family, machine, args)
+    if fault := parameter_fault(family, args):
+        machine.fail(fault)
+    if family.name == "flip" and args[0] in (0, 1):
+        return bool(args[0])
+    value = _new_draw(machine, family, args)
+    if type(value) is Node:
+        machine.checked[key] = value
+    return value
+
+
+def _draw_with_random_parameters(family: Distribution, machine: Machine, args: tuple[Value, ...]) -> Value:
+    if Choice in (types := list(map(type, args))):
+        place = types.index(Choice)
+        rest = partial(draw, family, machine, *args[:place])
+        return for_each_option(machine, args[place], lambda option: rest(option, *args[place + 1 :]))
+    valid = [
+        _valid(machine, arg, REQUIREMENTS[constraint], demand(family, name))
+        for arg, (name, constraint) in zip(args, family.parameters.items(), strict=True)
+    ]
+    return _new_draw(machine, family, valid)
+
+
+def _new_draw(machine: Machine, family: Distribution, args: Sequence[Value]) -> Value:
     if family.name in INTERVAL_FAMILIES:
         return _draw_between(machine, family, *args)
     return plain(machine.graph.draw(family, args))
@@ -83,7 +97,9 @@ def _valid(machine: Machine, value: Value, requirement: Requirement, cause: str)
     graph = machine.graph
     if type(value) is not Node:
         if not requirement.admits(value):
-            machine.fail(f"{cause}, not {value!r}" if type(value) in ATOMS else f"{cause}, not a {type_name(value)}")
+            machine.fail(
+                f"{cause}, not {value!r}" if type(value) in ATOMS else f"{cause}, not a {type_name(value)}"
+            )
         return value
     if value.domain.listed:
         valid = list(map(requirement.admits, value.domain.values))
@@ -93,7 +109,11 @@ def _valid(machine: Machine, value: Value, requirement: Requirement, cause: str)
         wrong = plain(graph.pick(value, [not ok for ok in valid]))
         machine.crash_if(wrong, cause + f", but can be {example!r}" * (valid.count(False) == 1), _CLAMP_IT)
         stand_in = value.domain.values[valid.index(True)]
-        return plain(graph.pick(value, [v if ok else stand_in for v, ok in zip(value.domain.values, valid, strict=True)]))
+        return plain(
+            graph.pick(
+                value, [v if ok else stand_in for v, ok in zip(value.domain.values, valid, strict=True)]
+            )
+        )
     if requirement.integral and not value.domain.integral:
         machine.fail(f"{cause}, not a float")
     if requirement.low == -np.inf:
@@ -125,13 +145,17 @@ def categorical(machine: Machine, weights: Value) -> Value:
         if not all(row and len(row) == len(rows[0]) for row in rows):
             return for_each_option(machine, weights, partial(categorical, machine))
         index = _from_rows(machine, rows, [weights.selector])
-        return merge(machine.graph, weights.selector, [_outcome(machine, option, index) for option in options])
+        return merge(
+            machine.graph, weights.selector, [_outcome(machine, option, index) for option in options]
+        )
     if row := _constant_row(weights):
         return _outcome(machine, weights, _from_rows(machine, [row], []))
     entries = entries_of(machine, View(weights, "values") if type(weights) is Dict else weights)
     if entries.ragged and type(weights) is not Dict:
         length, items = packed(machine, entries)
-        return by_cases(machine, "categorical()", length, lambda size: categorical(machine, tuple(items[:size])))
+        return by_cases(
+            machine, "categorical()", length, lambda size: categorical(machine, tuple(items[:size]))
+        )
     items = [select(machine.graph, *unwrap(entry), 0) for entry in entries]
     if set(map(type, items)) <= SCALARS:
         return _outcome(machine, weights, _from_rows(machine, [tuple(items)], []))
@@ -155,17 +179,23 @@ def _outcome(machine: Machine, weights: Value, index: Value) -> Value:
 
 def _from_rows(machine: Machine, rows: Sequence[tuple[Value, ...]], parents: list[Node]) -> Value:
     key = tuple(rows)
-    table = machine.valid_rows.get(key)
+    table = machine.checked.get(key)
     if table is None:
         faults = [weights_fault(row) for row in rows]
         for position, fault in enumerate(faults):
             if fault:
-                machine.crash_if(not parents or plain(machine.graph.at_position(parents[0], position)), fault, _RESCALE)
+                machine.crash_if(
+                    not parents or plain(machine.graph.at_position(parents[0], position)), fault, _RESCALE
+                )
         size = len(rows[0])
-        table = np.array([[1 / size] * size if fault else row for row, fault in zip(rows, faults, strict=True)], float)
+        table = np.array(
+            [[1 / size] * size if fault else row for row, fault in zip(rows, faults, strict=True)], float
+        )
         if not any(faults):
-            machine.valid_rows[key] = table
-    return plain(machine.graph.table(table if parents else table[0], parents, integers(0, table.shape[1] - 1)))
+            machine.checked[key] = table
+    return plain(
+        machine.graph.table(table if parents else table[0], parents, integers(0, table.shape[1] - 1))
+    )
 
 
 def _from_random_weights(machine: Machine, weights: list[Value], simplex: bool) -> Value:

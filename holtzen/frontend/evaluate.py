@@ -36,7 +36,9 @@ def evaluate(request: Request, can_hold: Oracle) -> Program:
         return Program(machine.observations, machine.checks, [], {}, [], {}, machine.graph.soft, halted=True)
     except RecursionError:
         advice = "Split the expression or the nested blocks into separate statements."
-        raise InputError("the program, or a value in it, is nested too deeply", machine.span, advice) from None
+        raise InputError(
+            "the program, or a value in it, is nested too deeply", machine.span, advice
+        ) from None
 
 
 def _run(machine: Machine, request: Request) -> Program:
@@ -56,7 +58,9 @@ def _run(machine: Machine, request: Request) -> Program:
     else:
         body = parse_python(model).body
 
-    watcher = Watcher(machine, variables, predicates, {*variables, *_top_level(body)} if predicates else set())
+    watcher = Watcher(
+        machine, variables, predicates, {*variables, *_top_level(body)} if predicates else set()
+    )
     compiler = Statements(machine, model, variables, watcher)
     code = compiler.block(body)
     watcher.require_known_names()
@@ -70,7 +74,16 @@ def _run(machine: Machine, request: Request) -> Program:
     for condition in request.given:
         asker.assume(condition)
     queries = asker.everything(start) if request.queries is None else list(map(asker.ask, request.queries))
-    return Program(machine.observations, machine.checks, machine.statements, final, queries, asker.names(), machine.graph.soft, machine.adversarial)
+    return Program(
+        machine.observations,
+        machine.checks,
+        machine.statements,
+        final,
+        queries,
+        asker.names(),
+        machine.graph.soft,
+        machine.adversarial,
+    )
 
 
 def _top_level(body: list[ast.stmt]) -> set[str]:

@@ -148,7 +148,9 @@ class Expressions:
         if len(bound) == len(options):
             return value if len(options) > 1 else options[0]
         missing = plain(machine.graph.pick(value.selector, [option is UNBOUND for option in options]))
-        machine.crash_if(missing, f"NameError: {name!r} is unassigned on some runs", "Assign it before the branch.")
+        machine.crash_if(
+            missing, f"NameError: {name!r} is unassigned on some runs", "Assign it before the branch."
+        )
         filled = [bound[0] if option is UNBOUND else option for option in options]
         return Choice(value.selector, filled, True) if len(bound) > 1 else bound[0]
 
@@ -204,7 +206,12 @@ class Expressions:
             graph.span = span
             return operation(machine, *values)
 
-        return run
+        def run_two(frame: Frame) -> Value:
+            a, b = operands[0](frame), operands[1](frame)
+            graph.span = span
+            return operation(machine, a, b)
+
+        return run_two if len(operands) == 2 else run
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Code:
         if isinstance(node.op, ast.Not):
@@ -212,7 +219,9 @@ class Expressions:
         if isinstance(node.op, ast.USub):
             return self.located(node, lambda m, x: operations.unary(m, "neg", x), self.compile(node.operand))
         name, other = ("bitxor", -1) if isinstance(node.op, ast.Invert) else ("sub", 0)
-        return self.located(node, lambda m, x: operations.binary(m, name, x, other), self.compile(node.operand))
+        return self.located(
+            node, lambda m, x: operations.binary(m, name, x, other), self.compile(node.operand)
+        )
 
     def _BoolOp(self, node: ast.BoolOp) -> Code:
         return self._short_circuit(node, [self.compile(value) for value in node.values])
@@ -235,7 +244,10 @@ class Expressions:
     def _Compare(self, node: ast.Compare) -> Code:
         machine, graph, span = self.machine, self.machine.graph, self.span(node)
         first = self.compile(node.left)
-        links = [(_COMPARISONS[type(op)], self.compile(right)) for op, right in zip(node.ops, node.comparators, strict=True)]
+        links = [
+            (_COMPARISONS[type(op)], self.compile(right))
+            for op, right in zip(node.ops, node.comparators, strict=True)
+        ]
 
         def onward(frame: Frame, left: Value, place: int) -> Any:
             compare, operand = links[place]
@@ -287,7 +299,9 @@ class Expressions:
         return lambda frame: List(items(frame), machine.now)
 
     def _Set(self, node: ast.Set) -> Code:
-        return self.located(node, lambda m, items: mappings.new_set(m, List(items, m.now)), self._items(node.elts))
+        return self.located(
+            node, lambda m, items: mappings.new_set(m, List(items, m.now)), self._items(node.elts)
+        )
 
     def _Dict(self, node: ast.Dict) -> Code:
         def build(machine: Machine, *parts: Value) -> Dict:
@@ -311,7 +325,11 @@ class Expressions:
         machine, graph, span = self.machine, self.machine.graph, self.span(node)
 
         def read(source: Value, index: Value) -> Value:
-            if type(index) is int and type(source) is List and -len(source.value) <= index < len(source.value):
+            if (
+                type(index) is int
+                and type(source) is List
+                and -len(source.value) <= index < len(source.value)
+            ):
                 if not source.value.ragged:
                     return source.value[index]
             graph.span = span
@@ -331,7 +349,9 @@ class Expressions:
     def _Call(self, node: ast.Call) -> Code:
         function = self.compile(node.func)
         if isinstance(node.func, ast.Name) and node.func.id == "print" and not self.scope.locate("print"):
-            return self.located(node, lambda *_: None, *(self.compile(part) for arg in node.args for part in _printed(arg)))
+            return self.located(
+                node, lambda *_: None, *(self.compile(part) for arg in node.args for part in _printed(arg))
+            )
         if not node.keywords and not any(isinstance(arg, ast.Starred) for arg in node.args):
             return self.located(node, call, function, *map(self.compile, node.args))
         keys: list[ast.expr | None] = [ast.Constant(word.arg) if word.arg else None for word in node.keywords]
@@ -354,7 +374,9 @@ class Expressions:
         parts = self.compile(node.value), self.compile(node.format_spec or ast.Constant(""))
         return self.located(node, lambda m, *values: natively(m, "an f-string", render, *values), *parts)
 
-    def function(self, name: str, signature: ast.arguments, body: Sequence[ast.AST], build: Callable[[], Code]) -> Code:
+    def function(
+        self, name: str, signature: ast.arguments, body: Sequence[ast.AST], build: Callable[[], Code]
+    ) -> Code:
         scope = function_scope(self.scope, parameter_names(signature), body)
         definition = Definition(name, signature, len(scope.slots), self.within(scope, build))
         positional = [*signature.posonlyargs, *signature.args]
@@ -373,7 +395,9 @@ class Expressions:
         outermost = self.compile(clauses[0].iter)
         scope = Scope(self.scope, bound_names(name for clause in clauses for name in ast.walk(clause.target)))
         produce = self.within(scope, lambda: self.compile(element))
-        loops = self.within(scope, lambda: [self._clause(clause, place) for place, clause in enumerate(clauses)])
+        loops = self.within(
+            scope, lambda: [self._clause(clause, place) for place, clause in enumerate(clauses)]
+        )
 
         def loop(frame: Frame, body: Body, depth: int, items: Value) -> Jump | None:
             _, store, test = loops[depth]
@@ -394,7 +418,9 @@ class Expressions:
             items = outermost(parent)
             return stream(
                 machine,
-                lambda body: loop(Frame([machine.cell(UNBOUND) for _ in scope.slots], parent), body, 0, items),
+                lambda body: loop(
+                    Frame([machine.cell(UNBOUND) for _ in scope.slots], parent), body, 0, items
+                ),
             )
 
         return start
@@ -456,7 +482,9 @@ def _call_unpacked(machine: Machine, function: Value, args: Entries, named: Dict
         machine.fail("TypeError: the names of keyword arguments must be fixed strings")
     packed = tuple_of(machine, args)
     if type(packed) is Choice:
-        return for_each_option(machine, packed, lambda items: call(machine, function, *items, **dict(named.value)))
+        return for_each_option(
+            machine, packed, lambda items: call(machine, function, *items, **dict(named.value))
+        )
     return call(machine, function, *packed, **dict(named.value))
 
 
@@ -464,7 +492,11 @@ def _printed(node: ast.expr) -> Iterator[ast.expr]:
     """The expressions inside an argument of `print`, less the formatting, whose result nothing reads."""
     parts: Sequence[ast.expr] = ()
     match node:
-        case ast.JoinedStr(values=parts) | ast.Tuple(elts=parts) | ast.Call(ast.Name("str" | "repr" | "round" | "format"), parts):
+        case (
+            ast.JoinedStr(values=parts)
+            | ast.Tuple(elts=parts)
+            | ast.Call(ast.Name("str" | "repr" | "round" | "format"), parts)
+        ):
             pass
         case ast.FormattedValue(value=inner) | ast.Starred(value=inner):
             parts = [inner]

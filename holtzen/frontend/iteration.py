@@ -29,13 +29,18 @@ from holtzen.ir.node import Node
 
 Body = Callable[[Value], Jump | None]
 
-_FRESH, _STARTED, _EXHAUSTED = range(3)
-
 
 def stream(machine: Machine, feed: Callable[[Body], Jump | None], *sources: Value) -> Stream:
-    """An iterator. One that only passes on the items of some `sources` names them."""
-    runs_model = not sources or any(type(source) is Stream and source.runs_model for source in sources)
-    return Stream(feed, machine.cell(_FRESH), runs_model)
+    return Stream(feed, machine.cell(Stream.FRESH), sources)
+
+
+def known_length(value: Value) -> int:
+    """How many items there are at most, where that can be seen without running the model. Otherwise 0."""
+    if type(value) is Stream:
+        return min(map(known_length, value.sources), default=0)
+    if type(value) is range:
+        return max(0, (value.stop - value.start) // value.step)
+    return len(value.value) if isinstance(value, List) else len(value) if type(value) is tuple else 0
 
 
 def each(machine: Machine, value: Value, body: Body) -> Jump | None:
@@ -66,14 +71,14 @@ def _live(items: List) -> Iterator[Value]:
 
 
 def _drain(machine: Machine, source: Stream, body: Body) -> Jump | None:
-    if source.state.value == _EXHAUSTED:
+    if source.state.value == Stream.EXHAUSTED:
         return None
-    if source.state.value != _FRESH:
+    if source.state.value != Stream.FRESH:
         machine.fail("an iterator that is partly used cannot be resumed", "Make it a list first.")
-    machine.write(source.state, _STARTED)
+    machine.write(source.state, Stream.STARTED)
     jump: Jump | None = source.feed(body)
     if not jump:
-        machine.write(source.state, _EXHAUSTED)
+        machine.write(source.state, Stream.EXHAUSTED)
     return jump
 
 
@@ -85,7 +90,7 @@ def entries_of(machine: Machine, value: Value) -> Entries:
     if kind is tuple or kind is str:
         return Entries(value)
     if kind is range:
-        machine.spend(max(0, (value.stop - value.start) // value.step))
+        machine.spend(known_length(value))
         return Entries(value)
     if kind is Dict or kind is Set:
         return _part(_in_set_order(value.value) if kind is Set else value.value, "keys")
@@ -106,7 +111,9 @@ def _entries_of_choice(machine: Machine, choice: Choice) -> Entries:
     if all(isinstance(option, List) for option in choice.options):
         return merge_entries(machine.graph, choice.selector, [option.value for option in choice.options])
     result = List(Entries(), machine.now)
-    for_each_option(machine, choice, lambda option: machine.write(result, entries_of(machine, option).clone()))
+    for_each_option(
+        machine, choice, lambda option: machine.write(result, entries_of(machine, option).clone())
+    )
     return result.value
 
 

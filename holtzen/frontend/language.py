@@ -7,7 +7,6 @@ from functools import partial
 from holtzen.frontend import draws
 from holtzen.frontend.calls import functions
 from holtzen.frontend.comparing import equal, identical, truth
-from holtzen.frontend.data import missing_data
 from holtzen.frontend.iteration import entries_of
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.native import adopt, is_concrete
@@ -33,6 +32,8 @@ def _data(machine: Machine, name: Value, default: Value = UNBOUND) -> Value:
     if type(name) is not str:
         machine.fail("TypeError: the name in data() must be a fixed string")
     if name not in machine.data and default is UNBOUND:
+        from holtzen.frontend.data import missing_data
+
         machine.fail(*missing_data(name, machine.data))
     if name not in machine.data:
         return default

@@ -6,8 +6,9 @@ are merged. An arm that jumps (`break`, `continue`, `return`) is parked at its t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from holtzen.frontend.merging import merge, merge_entries
 from holtzen.frontend.values import Cell, Condition, Container, Entries, Value, plain
@@ -15,6 +16,9 @@ from holtzen.ir.errors import InputError, Span
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import FALSE, TRUE, Node
 from holtzen.ir.program import Assume, Check, Guards, Observation, Statement
+
+if TYPE_CHECKING:
+    from holtzen.frontend.columns import Columns
 
 MOST_STEPS = 20_000_000
 """Loop iterations and calls in one program."""
@@ -67,6 +71,12 @@ class Outcome(NamedTuple):
     time: int
 
 
+class Trial(NamedTuple):
+    checks: list[Check]
+    observations: list[Observation]
+    written: dict[Cell, Any]
+
+
 class Machine:
     def __init__(self, data: Mapping[str, Any], can_hold: Oracle, recording: bool) -> None:
         self.graph = Graph()
@@ -90,9 +100,11 @@ class Machine:
         """Counts draws, and what `attempt` had to undo."""
         self.depth = 0
         self.adversarial = False
+        self.columns: Columns | None = None
+        """Set while a loop's body runs once for all its rows."""
         self.reward = self.cell(0)
-        self.valid_rows: dict[Any, Any] = {}
-        """Tables of weights that have passed their checks."""
+        self.checked: dict[Any, Any] = {}
+        """What was made from constant parameters that have passed their checks."""
 
     @property
     def span(self) -> Span:
@@ -103,7 +115,9 @@ class Machine:
         self.steps += steps
         if self.steps > MOST_STEPS:
             cause = f"the program takes more than the limit of {MOST_STEPS:,} steps to unroll"
-            raise InputError(cause, self.span, "Make the loop or the collection smaller, or check that it ends.")
+            raise InputError(
+                cause, self.span, "Make the loop or the collection smaller, or check that it ends."
+            )
 
     def cell(self, value: Value) -> Cell:
         return Cell(value, self.now)
@@ -218,9 +232,10 @@ class Machine:
         return self._join(selector, outcomes, opened)
 
     def _join(self, selector: Node, outcomes: dict[int, Outcome], opened: int) -> Value:
-        live = list(outcomes.values())
-        arms = [outcomes.get(position, live[0]) for position in range(selector.domain.size)]
-        written = {cell: value for outcome in live for cell, value in outcome.cells.items()}
+        written: dict[Cell, Any] = {}
+        for live in outcomes.values():
+            written |= live.cells
+        arms = [outcomes.get(position, live) for position in range(selector.domain.size)]
         for cell, value in written.items():
             own = cell.born >= opened
             versions = [value if own else arm.cells.get(cell, cell.value) for arm in arms]
@@ -230,7 +245,9 @@ class Machine:
     def _merged(self, cell: Cell, selector: Node, versions: Sequence[Any]) -> Any:
         return (merge_entries if isinstance(cell, Container) else merge)(self.graph, selector, versions)
 
-    def _continue_with_survivors(self, selector: Node, outcomes: dict[int, Outcome], exits: list[Exit]) -> None:
+    def _continue_with_survivors(
+        self, selector: Node, outcomes: dict[int, Outcome], exits: list[Exit]
+    ) -> None:
         self.epoch = self.now = self.now + 1
         alive = [FALSE] * selector.domain.size
         for position, outcome in outcomes.items():
@@ -304,26 +321,41 @@ class Machine:
         value = parked[-1].value
         for outcome, condition in earlier:
             if condition is not FALSE:
-                value = outcome.value if condition is TRUE else merge(self.graph, condition, (value, outcome.value))
+                value = (
+                    outcome.value
+                    if condition is TRUE
+                    else merge(self.graph, condition, (value, outcome.value))
+                )
         return value
 
-    def attempt(self, evaluate: Callable[[], Condition]) -> tuple[Node | None, list[Check]]:
-        """A condition that is false where it would crash and None if it always would, with no effects."""
-        kept = self.checks, self.observations, self.statements, self.path, self.epoch, self.graph.span
-        checks: list[Check] = []
-        self.checks, self.observations, self.statements, self.path = checks, [], [], self.root
-        self.epoch = self.now = self.now + 1
-        start = len(self.trail)
+    @contextmanager
+    def trial(self) -> Iterator[Trial]:
+        """Run something, note what it did, and undo it all."""
+        kept = self.checks, self.observations, self.recording, self.path, self.epoch, self.graph.span
+        trial = Trial([], [], {})
+        self.checks, self.observations, self.recording = trial.checks, trial.observations, False
+        self.epoch = self.now = opened = self.now + 1
+        start, escapes = len(self.trail), len(self.escapes)
         try:
-            value = evaluate()
-            crashes = self.graph.any_of(check.happens for check in checks)
-            return self.graph.apply("and", self.graph.negate(crashes), value), checks
-        except Halt:
-            return None, checks
+            yield trial
         finally:
-            self.effects += len(self.observations) + (len(self.trail) > start)
+            trial.written.update(
+                (cell, value) for cell, value in self._written(start).items() if cell.born < opened
+            )
             self._undo(start)
-            self.checks, self.observations, self.statements, self.path, self.epoch, self.graph.span = kept
+            del self.escapes[escapes:]
+            self.checks, self.observations, self.recording, self.path, self.epoch, self.graph.span = kept
+
+    def attempt(self, evaluate: Callable[[], Condition]) -> tuple[Node | None, list[Check]]:
+        """A condition that is false where it would crash, and None if it always would. It has no effects."""
+        value = None
+        with suppress(Halt), self.trial() as trial:
+            self.path = self.root
+            holds = evaluate()
+            crashes = self.graph.any_of(check.happens for check in trial.checks)
+            value = self.graph.apply("and", self.graph.negate(crashes), holds)
+        self.effects += len(trial.observations) + len(trial.written)
+        return value, trial.checks
 
 
 def nothing() -> None:

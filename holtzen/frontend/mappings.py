@@ -71,7 +71,9 @@ def _matches(machine: Machine, entries: Entries, key: Value) -> list[tuple[int, 
 def _found(machine: Machine, entries: Entries, key: Value, hits: list[tuple[int, Condition]]) -> Condition:
     if type(key) is Node and 0 < key.domain.size <= len(entries):
         places = _places(entries)
-        if all(value in places and type(entries[places[value][0]]) is not Maybe for value in key.domain.values):
+        if all(
+            value in places and type(entries[places[value][0]]) is not Maybe for value in key.domain.values
+        ):
             return True
     found: Condition = plain(machine.graph.any_of(hit for _, hit in hits))
     return found
@@ -81,7 +83,9 @@ def contains(machine: Machine, target: Container, key: Value) -> Condition:
     return _found(machine, target.value, key, _matches(machine, target.value, key))
 
 
-def lookup(machine: Machine, target: Container, key: Value, otherwise: Callable[[], Value] | None = None) -> Value:
+def lookup(
+    machine: Machine, target: Container, key: Value, otherwise: Callable[[], Value] | None = None
+) -> Value:
     """The value for `key`. Where there is none, the result of `otherwise`, or a crash."""
     entries = target.value
     if type(key) in (Node, tuple, Choice) and not is_concrete(key) and _RANDOM_KEYS not in _places(entries):

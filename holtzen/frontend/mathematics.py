@@ -29,8 +29,12 @@ def numeric(name: str, exact: Callable[..., Any], formula: Callable[..., Value] 
 
     def apply(machine: Machine, /, *args: Value, **named: Value) -> Value:
         if args and type(args[0]) is Choice:
-            return for_each_option(machine, args[0], lambda option: apply(machine, option, *args[1:], **named))
-        args = tuple(List(entries_of(machine, arg), machine.now) if type(arg) is Stream else arg for arg in args)
+            return for_each_option(
+                machine, args[0], lambda option: apply(machine, option, *args[1:], **named)
+            )
+        args = tuple(
+            List(entries_of(machine, arg), machine.now) if type(arg) is Stream else arg for arg in args
+        )
         nodes: dict[Node, None] = {}
         freeze(machine, (*args, *named.values()), nodes)
         if formula is None or 0 < math.prod(node.domain.size for node in nodes) <= _MOST_CASES:
@@ -71,11 +75,15 @@ def _log(m: Machine, x: Value, base: Value = None) -> Value:
 
 
 def _hyperbolic(sign: str) -> Callable[[Machine, Value], Value]:
-    return lambda m, x: binary(m, "div", binary(m, sign, unary(m, "exp", x), unary(m, "exp", unary(m, "neg", x))), 2)
+    return lambda m, x: binary(
+        m, "div", binary(m, sign, unary(m, "exp", x), unary(m, "exp", unary(m, "neg", x))), 2
+    )
 
 
 def _hypot(m: Machine, *sides: Value) -> Value:
-    return unary(m, "sqrt", reduce(partial(binary, m, "add"), [binary(m, "mul", side, side) for side in sides]))
+    return unary(
+        m, "sqrt", reduce(partial(binary, m, "add"), [binary(m, "mul", side, side) for side in sides])
+    )
 
 
 def _distance(m: Machine, p: Value, q: Value) -> Value:
@@ -107,7 +115,9 @@ def fold(m: Machine, name: str, items: Value, start: Value) -> Value:
         elif type(item) is int or (type(item) is Node and item.domain.kind in ("int", "real")):
             start = binary(m, name, start, select(m.graph, present, item, int(name == "mul")))
         else:
-            start = m.branch(present, partial(binary, m, name, start, item), partial(lambda kept: kept, start))
+            start = m.branch(
+                present, partial(binary, m, name, start, item), partial(lambda kept: kept, start)
+            )
     return start
 
 
@@ -141,14 +151,18 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "cosh": _hyperbolic("add"),
     "acos": lambda m, x: binary(m, "sub", math.pi / 2, unary(m, "asin", x)),
     "asinh": lambda m, x: m.graph.apply("log", binary(m, "add", x, _hypot(m, x, 1))),
-    "atanh": lambda m, x: binary(m, "div", _log(m, binary(m, "div", binary(m, "add", 1, x), binary(m, "sub", 1, x))), 2),
+    "atanh": lambda m, x: binary(
+        m, "div", _log(m, binary(m, "div", binary(m, "add", 1, x), binary(m, "sub", 1, x))), 2
+    ),
     "erfc": lambda m, x: binary(m, "sub", 1, unary(m, "erf", x)),
     "atan2": _atan2,
     "hypot": _hypot,
     "dist": _distance,
     "radians": lambda m, x: binary(m, "mul", x, math.pi / 180),
     "degrees": lambda m, x: binary(m, "mul", x, 180 / math.pi),
-    "copysign": lambda m, x, y: binary(m, "mul", unary(m, "abs", x), select(m.graph, less(m, y, 0), -1.0, 1.0)),
+    "copysign": lambda m, x, y: binary(
+        m, "mul", unary(m, "abs", x), select(m.graph, less(m, y, 0), -1.0, 1.0)
+    ),
     "isclose": _isclose,
     "isnan": lambda m, x: False,
     "isinf": lambda m, x: False,
@@ -162,6 +176,8 @@ def math_module() -> Module:
     for name, member in vars(math).items():
         if not name.startswith("_"):
             exact = _bounded(member) if name in ("factorial", "comb", "perm") else member
-            members[name] = numeric(f"math.{name}", exact, _FORMULAS.get(name)) if callable(member) else member
+            members[name] = (
+                numeric(f"math.{name}", exact, _FORMULAS.get(name)) if callable(member) else member
+            )
     members["prod"] = Function("math.prod", lambda m, items, *, start=1: fold(m, "mul", items, start))
     return Module("math", members)

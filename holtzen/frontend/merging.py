@@ -18,8 +18,8 @@ def merge(graph: Graph, selector: Node, values: Sequence[Value]) -> Value:
         return first
     types = set(map(type, values))
     if types <= ATOMS:
-        nodes = [graph.node(value) for value in values]
-        if all(node.domain.listed for node in nodes) or all(node.domain.numeric for node in nodes):
+        nodes = list(map(graph.node, values))
+        if "other" not in [node.domain.kind for node in nodes] or all(node.domain.listed for node in nodes):
             return plain(graph.pick(selector, nodes))
     elif types == {tuple} and len(set(map(len, values))) == 1:
         return tuple([merge(graph, selector, column) for column in zip(*values, strict=True)])

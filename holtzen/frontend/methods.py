@@ -49,7 +49,9 @@ def _remove(m: Machine, target: List, item: Value, /) -> None:
 
 
 def _combined(name: str) -> Method:
-    return lambda m, target, *others: reduce(partial(SET_OPERATORS[name], m), others, mappings.new_set(m, target))
+    return lambda m, target, *others: reduce(
+        partial(SET_OPERATORS[name], m), others, mappings.new_set(m, target)
+    )
 
 
 def _updated(name: str) -> Method:
@@ -66,7 +68,9 @@ def _from_keys(m: Machine, keys: Value, value: Value = None, /) -> Dict:
 
 def _bit_count(m: Machine, value: Node) -> Value:
     size = unary(m, "abs", value)
-    bits = [operate(m, "bitand", operate(m, "rshift", size, at), 1) for at in range(size.domain.high.bit_length())]
+    bits = [
+        operate(m, "bitand", operate(m, "rshift", size, at), 1) for at in range(size.domain.high.bit_length())
+    ]
     return fold(m, "add", tuple(bits), 0)
 
 
@@ -129,7 +133,9 @@ _SET: dict[str, Method] = {
     "isdisjoint": lambda m, target, other, /: m.negate(truth(m, mappings.filtered(m, target, other, True))),
 }
 _SCALAR_METHODS = frozenset(
-    name for name in (*dir(str), "bit_count", "bit_length", "is_integer", "as_integer_ratio") if name[0] != "_"
+    name
+    for name in (*dir(str), "bit_count", "bit_length", "is_integer", "as_integer_ratio")
+    if name[0] != "_"
 ) - {"encode", "format_map"}
 
 
@@ -140,7 +146,12 @@ def _scalar_method(name: str) -> Method:
         return _format(target, *args, **named) if name == "format" else getattr(target, name)(*args, **named)
 
     def method(m: Machine, /, *args: Value, **named: Value) -> Value:
-        if name == "bit_count" and type(args[0]) is Node and args[0].domain.integral and args[0].domain.size > 256:
+        if (
+            name == "bit_count"
+            and type(args[0]) is Node
+            and args[0].domain.integral
+            and args[0].domain.size > 256
+        ):
             return _bit_count(m, args[0])
         args = tuple(List(entries_of(m, arg), m.now) if type(arg) is Stream else arg for arg in args)
         return natively(m, f".{name}()", invoke, *args, **named)

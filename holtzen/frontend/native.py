@@ -112,7 +112,9 @@ def by_cases(machine: Machine, name: str, value: Value, use: Callable[[Any], Val
     return arm(())
 
 
-def natively(machine: Machine, name: str, function: Callable[..., Any], /, *args: Value, **named: Value) -> Value:
+def natively(
+    machine: Machine, name: str, function: Callable[..., Any], /, *args: Value, **named: Value
+) -> Value:
     """A pure CPython function of arguments that take few values."""
 
     def call(frozen: tuple[Any, ...]) -> Value:

@@ -53,7 +53,9 @@ def unary(machine: Machine, name: str, value: Value) -> Value:
     if type(value) is Choice:
         return for_each_option(machine, value, partial(unary, machine, name))
     if type(value) not in ATOMS:
-        machine.fail(f"TypeError: {OPERATORS[name].form.format('x')} needs a number, not a {type_name(value)}")
+        machine.fail(
+            f"TypeError: {OPERATORS[name].form.format('x')} needs a number, not a {type_name(value)}"
+        )
     return operate(machine, name, value)
 
 
@@ -131,7 +133,9 @@ def subscript(machine: Machine, source: Value, index: Value) -> Value:
     if kind is Choice:
         return for_each_option(machine, source, lambda option: subscript(machine, option, index))
     if isinstance(source, List) or kind is tuple:
-        return sequences.get_item(machine, entries_of(machine, source), index)
+        entries = entries_of(machine, source)
+        column = machine.columns.take(entries, index) if machine.columns and type(index) is Node else None
+        return sequences.get_item(machine, entries, index) if column is None else column
     if kind is range or is_text(source):
         return natively(machine, "indexing", operator.getitem, source, index)
     machine.fail(f"TypeError: {type_name(source)!r} object is not subscriptable")

@@ -19,6 +19,8 @@ from holtzen.ir.program import Update
 MOST_UPDATES = 400
 """Past this many the record is dropped, and the abstraction takes the whole program as one step."""
 
+_MISTAKES = ("TypeError", "AttributeError")
+
 
 class Predicate(NamedTuple):
     name: str
@@ -35,7 +37,9 @@ def read_predicates(path: Path) -> list[Source]:
     """One source for each line that holds an expression, padded so that errors name that line."""
     whole = read_source(path)
     lines = [line.strip() for line in whole.text.split("\n")]
-    return [Source(whole.name, "\n" * place + line) for place, line in enumerate(lines) if line[:1] not in "#"]
+    return [
+        Source(whole.name, "\n" * place + line) for place, line in enumerate(lines) if line[:1] not in "#"
+    ]
 
 
 def free_names(tree: ast.expr) -> list[ast.Name]:
@@ -46,7 +50,9 @@ def free_names(tree: ast.expr) -> list[ast.Name]:
 class Watcher:
     """A predicate over top-level variables follows top-level statements; one over locals, its function's."""
 
-    def __init__(self, machine: Machine, variables: Globals, predicates: Sequence[Predicate], top_level: set[str]):
+    def __init__(
+        self, machine: Machine, variables: Globals, predicates: Sequence[Predicate], top_level: set[str]
+    ):
         self.machine = machine
         self.globals = variables
         self.predicates = list({ast.dump(predicate.tree): predicate for predicate in predicates}.values())
@@ -60,7 +66,9 @@ class Watcher:
     def _in_scope(self, scope: Scope) -> dict[str, Code]:
         if scope not in self._codes:
             self._codes[scope] = {
-                predicate.name: Expressions(self.machine, predicate.source, self.globals, scope).test(predicate.tree)
+                predicate.name: Expressions(self.machine, predicate.source, self.globals, scope).test(
+                    predicate.tree
+                )
                 for predicate in self.predicates
                 if bool(names := self._locals_of(predicate)) == bool(scope.parent)
                 and all(scope.locate(name.id) for name in names)
@@ -73,7 +81,9 @@ class Watcher:
             if predicate.name not in watched and (names := self._locals_of(predicate)):
                 span = Span(predicate.source, names[0].lineno, names[0].col_offset + 1)
                 advice = nearest(names[0].id, self.top_level)
-                raise InputError(f"the predicate reads {names[0].id!r}, which the program never assigns", span, advice)
+                raise InputError(
+                    f"the predicate reads {names[0].id!r}, which the program never assigns", span, advice
+                )
 
     def _values(self, codes: dict[str, Code], frame: Frame) -> dict[str, Node | None]:
         machine, values = self.machine, {}
@@ -104,12 +114,14 @@ class Watcher:
         return run if codes else code
 
     def final_values(self, scope: Scope, frame: Frame) -> dict[str, Node]:
-        """The value of each top-level predicate. One that can never be evaluated is a mistake."""
+        """The value of each top-level predicate. One that would crash is false, unless it is ill-typed."""
         codes, values = self._in_scope(scope), {}
-        updated = {name for step in self.machine.statements if isinstance(step, Update) for name in step.values}
+        updated = {
+            name for step in self.machine.statements if isinstance(step, Update) for name in step.values
+        }
         for name, code in codes.items():
             node, checks = self.machine.attempt(partial(code, frame))
-            if node is None and name not in updated and checks:
+            if node is None and name not in updated and checks and checks[-1].cause.startswith(_MISTAKES):
                 raise InputError(f"the predicate cannot be evaluated: {checks[-1].cause}", checks[-1].span)
             values[name] = node or FALSE
         return values

@@ -49,12 +49,16 @@ class Asker:
     def _require_known_states(self, tree: ast.expr, compiler: Expressions) -> None:
         for node in ast.walk(tree):
             sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
-            for name in [side.id for side in sides if isinstance(side, ast.Name) and side.id in self._assigned]:
+            for name in [
+                side.id for side in sides if isinstance(side, ast.Name) and side.id in self._assigned
+            ]:
                 states = self.machine.graph.node(self._assigned[name].value).domain.values
                 for side in (item for side in sides for item in getattr(side, "elts", [side])):
                     if isinstance(side, ast.Constant) and side.value not in states:
                         advice = f"{nearest(str(side.value), states)} Its states are {', '.join(map(repr, states))}."
-                        raise InputError(f"{name} has no state {side.value!r}", compiler.span(side), advice.strip())
+                        raise InputError(
+                            f"{name} has no state {side.value!r}", compiler.span(side), advice.strip()
+                        )
 
     def assume(self, source: Source) -> None:
         tree, compiler = self._parse(source)
@@ -70,8 +74,12 @@ class Asker:
                 return Query(text, "log_evidence", (), span)
             case ast.Name("terminates") if "terminates" not in self._assigned:
                 return Query(text, "probability", (TRUE,), span, text, {text: TRUE})
-            case ast.Subscript(ast.Name(word), inner) if word in _MOMENTS and not self._is_lookup(word, inner):
-                is_reward = isinstance(inner, ast.Name) and inner.id == "reward" and "reward" not in self._assigned
+            case ast.Subscript(ast.Name(word), inner) if word in _MOMENTS and not self._is_lookup(
+                word, inner
+            ):
+                is_reward = (
+                    isinstance(inner, ast.Name) and inner.id == "reward" and "reward" not in self._assigned
+                )
                 value = self.machine.reward.value if is_reward else compiler.compile(inner)(self._frame)
                 self.machine.graph.span = span
                 return self._about(text, _MOMENTS[word], value, span)
@@ -86,7 +94,10 @@ class Asker:
             name = self._name(tree, source)
             return Query(text, "probability", (node,), span, name, {name: node})
         tests = {name: partial(compiler.test(atom), self._frame) for name, atom in atoms.items()}
-        values = {name: self.machine.attempt(test)[0] or self.machine.graph.node(False) for name, test in tests.items()}
+        values = {
+            name: self.machine.attempt(test)[0] or self.machine.graph.node(False)
+            for name, test in tests.items()
+        }
         return Query(text, "probability", (node,), span, formula, values)
 
     def _is_lookup(self, word: str, index: ast.expr) -> bool:
@@ -120,7 +131,9 @@ class Asker:
             what = "MAP" if kind == "map" else "a joint distribution"
             advice = "Ask about each such value by itself, or round it."
             raise InputError(f"{what} needs values that are finite in number", span, advice)
-        return Query(text, kind, nodes, span, assemble=lambda values: thaw(dict(zip(nodes, values, strict=True))))
+        return Query(
+            text, kind, nodes, span, assemble=lambda values: thaw(dict(zip(nodes, values, strict=True)))
+        )
 
     def _number(self, value: Value) -> Value:
         if type(value) is Choice:
@@ -132,7 +145,9 @@ class Asker:
 
     def everything(self, span: Span) -> list[Query]:
         """The distribution of every random top-level variable, and of each random item of a container."""
-        named = (pair for name, cell in self._assigned.items() for pair in self._random_parts(name, cell.value, 0))
+        named = (
+            pair for name, cell in self._assigned.items() for pair in self._random_parts(name, cell.value, 0)
+        )
         return [self._about(name, "distribution", value, span) for name, value in named]
 
     def _random_parts(self, name: str, value: Value, depth: int) -> Iterator[tuple[str, Value]]:
@@ -151,7 +166,9 @@ class Asker:
                 yield from self._random_parts(f"{name}[{key!r}]", part, depth + 1)
 
     def names(self) -> dict[Node, str]:
-        return {cell.value: name for name, cell in reversed(self._assigned.items()) if type(cell.value) is Node}
+        return {
+            cell.value: name for name, cell in reversed(self._assigned.items()) if type(cell.value) is Node
+        }
 
 
 def _is_constant_list(value: Value) -> bool:

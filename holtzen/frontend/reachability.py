@@ -43,7 +43,9 @@ def reached(graph: Graph, links: Sequence[Link], source: Hashable, directed: boo
                     connect(start, end, graph.apply("and", inward, outward))
     result = {source: TRUE}
     for vertex in reversed(order):
-        routes = [graph.apply("and", result[start], up) for start, up in into[vertex].items() if start in result]
+        routes = [
+            graph.apply("and", result[start], up) for start, up in into[vertex].items() if start in result
+        ]
         result[vertex] = graph.any_of(routes)
     return {vertex: result.get(vertex, FALSE) for vertex in into}
 

@@ -34,13 +34,17 @@ def _zero_divisor(graph: Graph, _: Node, divisor: Node) -> Node:
 _HAZARDS: dict[str, tuple[Callable[..., Node], str]] = {
     **dict.fromkeys(_DIVISIONS, (_zero_divisor, "ZeroDivisionError: the divisor can be zero")),
     **dict.fromkeys(
-        ("lshift", "rshift"), (lambda g, _, b: g.apply("lt", b, 0), "ValueError: the shift count can be negative")
+        ("lshift", "rshift"),
+        (lambda g, _, b: g.apply("lt", b, 0), "ValueError: the shift count can be negative"),
     ),
     "pow": (_bad_power, "ValueError: this power can be complex, or divide by zero"),
     "log": (lambda g, a: g.apply("le", a, 0), "ValueError: the argument of log can be 0 or less"),
     "log1p": (lambda g, a: g.apply("le", a, -1), "ValueError: the argument of log1p can be -1 or less"),
     "sqrt": (lambda g, a: g.apply("lt", a, 0), "ValueError: the argument of sqrt can be negative"),
-    "asin": (lambda g, a: g.apply("lt", 1, g.apply("abs", a)), "ValueError: the argument can lie outside [-1, 1]"),
+    "asin": (
+        lambda g, a: g.apply("lt", 1, g.apply("abs", a)),
+        "ValueError: the argument can lie outside [-1, 1]",
+    ),
 }
 
 
@@ -55,7 +59,10 @@ def operate(machine: Machine, name: str, *operands: Value) -> Value:
     if name == "eq" or (numeric and name in _NEVER_FAIL):
         return plain(graph.apply(name, *args))
     domains = tuple(arg.domain for arg in args)
-    if not (numeric and name in _DIVISIONS) and 0 < math.prod(domain.size for domain in domains) <= MOST_LISTED:
+    if (
+        not (numeric and name in _DIVISIONS)
+        and 0 < math.prod(domain.size for domain in domains) <= MOST_LISTED
+    ):
         if numeric and name in _BITWISE and first.integral and last.integral:
             pass
         elif graph.image(name, domains).can_fail:
@@ -83,7 +90,9 @@ def _operate_on_misfits(machine: Machine, name: str, args: list[Node]) -> Value:
             return machine.split(arg, [partial(operate, machine, name, *row) for row in operands])
     examples = [arg.data if arg.op == "const" else 1 if arg.domain.integral else 1.0 for arg in args]
     call_native(machine, OPERATORS[name].function, *examples)
-    return natively(machine, OPERATORS[name].form.format("x", "y"), OPERATORS[name].function, *map(plain, args))
+    return natively(
+        machine, OPERATORS[name].form.format("x", "y"), OPERATORS[name].function, *map(plain, args)
+    )
 
 
 def less(machine: Machine, a: Value, b: Value) -> Condition:
@@ -105,6 +114,8 @@ def integer(machine: Machine, value: Value, role: str) -> Value:
     if type(value) is not Node or not value.domain.listed:
         machine.fail(cause, "Use // in place of /, or int().")
     values = value.domain.values
-    machine.crash_if(plain(machine.graph.pick(value, [not isinstance(v, int) for v in values])), cause, GUARD_IT)
+    machine.crash_if(
+        plain(machine.graph.pick(value, [not isinstance(v, int) for v in values])), cause, GUARD_IT
+    )
     filler = next(v for v in values if isinstance(v, int))
     return plain(machine.graph.pick(value, [v if isinstance(v, int) else filler for v in values]))

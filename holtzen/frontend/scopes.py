@@ -58,7 +58,12 @@ class Scope:
 
 def function_scope(parent: Scope, parameters: list[str], body: Iterable[ast.AST]) -> Scope:
     nodes = list(own_nodes(body))
-    outer = {name: type(node) for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
+    outer = {
+        name: type(node)
+        for node in nodes
+        if isinstance(node, ast.Global | ast.Nonlocal)
+        for name in node.names
+    }
     names = [name for name in bound_names(nodes) if name not in outer]
     return Scope(parent, [*parameters, *names], [name for name, kind in outer.items() if kind is ast.Global])
 

@@ -11,7 +11,7 @@ from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import merge, select
 from holtzen.frontend.native import by_cases, call_native, is_concrete
 from holtzen.frontend.scalars import GUARD_IT, clamp, integer, less, operate
-from holtzen.frontend.values import Condition, Entries, List, Maybe, Value, plain, unwrap
+from holtzen.frontend.values import Condition, Entries, List, Maybe, Value, unwrap
 from holtzen.ir.node import Node
 
 
@@ -21,7 +21,11 @@ def new_list(machine: Machine, entries: Entries) -> List:
 
 def _from_the_end(machine: Machine, index: Value, length: Value) -> Value:
     negative = less(machine, index, 0)
-    return index if negative is False else select(machine.graph, negative, operate(machine, "add", index, length), index)
+    return (
+        index
+        if negative is False
+        else select(machine.graph, negative, operate(machine, "add", index, length), index)
+    )
 
 
 def _place(machine: Machine, index: Value, length: Value, capacity: int) -> Value:
@@ -30,7 +34,9 @@ def _place(machine: Machine, index: Value, length: Value, capacity: int) -> Valu
     outside = machine.either(less(machine, place, 0), operate(machine, "le", length, place))
     if outside is True or not capacity:
         known = type(index) is not Node and type(length) is not Node
-        machine.fail(f"IndexError: index {f'{index} ' * known}is out of range{f' for length {length}' * known}")
+        machine.fail(
+            f"IndexError: index {f'{index} ' * known}is out of range{f' for length {length}' * known}"
+        )
     machine.crash_if(outside, "IndexError: the index can be out of range", GUARD_IT)
     return clamp(machine, place, 0, capacity - 1)
 
@@ -63,7 +69,9 @@ def pop(machine: Machine, target: List, index: Value = -1, /) -> Value:
         return machine.edit(target).pop(place)
     rest = items[:-1]
     if type(index) is Node or index != -1:
-        rest = [select(machine.graph, less(machine, at, place), x, items[at + 1]) for at, x in enumerate(rest)]
+        rest = [
+            select(machine.graph, less(machine, at, place), x, items[at + 1]) for at, x in enumerate(rest)
+        ]
     removed = _at(machine, items, place)
     machine.write(target, unpacked(machine, operate(machine, "sub", length, 1), rest))
     return removed
@@ -119,7 +127,9 @@ def count(machine: Machine, source: Value, item: Value, /) -> Value:
 
 def get_slice(machine: Machine, entries: Entries, start: Value, stop: Value, step: Value) -> Entries:
     if type(step) is Node:
-        result = by_cases(machine, "a slice", step, lambda v: new_list(machine, get_slice(machine, entries, start, stop, v)))
+        result = by_cases(
+            machine, "a slice", step, lambda v: new_list(machine, get_slice(machine, entries, start, stop, v))
+        )
         return entries_of(machine, result)
     whole = start is None and stop is None and step in (None, 1, -1)
     if whole or (not entries.ragged and is_concrete((start, stop, step))):
@@ -132,7 +142,11 @@ def get_slice(machine: Machine, entries: Entries, start: Value, stop: Value, ste
     first, beyond = (
         default
         if end is None
-        else clamp(machine, _from_the_end(machine, integer(machine, end, "a slice bound"), length), *ends[::step // abs(step)])
+        else clamp(
+            machine,
+            _from_the_end(machine, integer(machine, end, "a slice bound"), length),
+            *ends[:: step // abs(step)],
+        )
         for end, default in zip((start, stop), ends, strict=True)
     )
     kept = Entries()
@@ -144,7 +158,9 @@ def get_slice(machine: Machine, entries: Entries, start: Value, stop: Value, ste
     return kept
 
 
-def set_slice(machine: Machine, target: List, bounds: tuple[Value, Value, Value], source: Value | None) -> None:
+def set_slice(
+    machine: Machine, target: List, bounds: tuple[Value, Value, Value], source: Value | None
+) -> None:
     """Assign to a slice, or delete it if there is no source."""
     added = Entries() if source is None else entries_of(machine, source)
     old = target.value

@@ -11,7 +11,7 @@ from holtzen.frontend import operations
 from holtzen.frontend.calls import call
 from holtzen.frontend.expressions import Code, Expressions
 from holtzen.frontend.functions import RETURN
-from holtzen.frontend.iteration import each
+from holtzen.frontend.iteration import each, known_length
 from holtzen.frontend.language import HOLTZEN
 from holtzen.frontend.machine import Exit, Jump, Machine, nothing
 from holtzen.frontend.mathematics import math_module
@@ -21,7 +21,13 @@ from holtzen.frontend.unrolling import note_random_iteration
 from holtzen.frontend.values import UNBOUND, Module, Stream, Value
 from holtzen.ir.errors import InputError, Source, nearest
 
+FEWEST_PLATE_ROWS = 2000
+
 _COMPOUND = (ast.If, ast.For, ast.While)
+
+
+def _leaves(loop: ast.For) -> bool:
+    return any(isinstance(node, ast.Break | ast.Return) for node in ast.walk(loop))
 
 
 class Statements(Expressions):
@@ -77,7 +83,12 @@ class Statements(Expressions):
         return self._Assign(ast.Assign([node.target], node.value)) if node.value else self._Pass(node)
 
     def _AugAssign(self, node: ast.AugAssign) -> Code:
-        machine, target, apply, operand = self.machine, node.target, self.arithmetic(node), self.compile(node.value)
+        machine, target, apply, operand = (
+            self.machine,
+            node.target,
+            self.arithmetic(node),
+            self.compile(node.value),
+        )
         if not isinstance(target, ast.Subscript):
             store, load = self.target(target), self.compile(target)
             return lambda frame: store(frame, apply(load(frame), operand(frame)))
@@ -92,10 +103,14 @@ class Statements(Expressions):
     def _Delete(self, node: ast.Delete) -> Code:
         def delete(target: ast.expr) -> Code:
             if isinstance(target, ast.Subscript):
-                return self.located(target, operations.delete_item, self.compile(target.value), self.compile(target.slice))
+                return self.located(
+                    target, operations.delete_item, self.compile(target.value), self.compile(target.slice)
+                )
             if not isinstance(target, ast.Name):
                 self.unsupported(target, "this form of del")
-            return self.located(target, lambda m, _, cell: m.write(cell, UNBOUND), self.compile(target), self.cell(target.id))
+            return self.located(
+                target, lambda m, _, cell: m.write(cell, UNBOUND), self.compile(target), self.cell(target.id)
+            )
 
         return self.located(node, lambda *_: None, *map(delete, node.targets))
 
@@ -103,7 +118,9 @@ class Statements(Expressions):
         message = f": {node.msg.value!s}" if isinstance(node.msg, ast.Constant) else ""
         cause = f"AssertionError: this assertion can fail{message}"
         advice = "To keep only the runs where it holds, use observe()."
-        return self.located(node, lambda m, holds: m.crash_if(m.negate(holds), cause, advice), self.test(node.test))
+        return self.located(
+            node, lambda m, holds: m.crash_if(m.negate(holds), cause, advice), self.test(node.test)
+        )
 
     def _Raise(self, node: ast.Raise) -> Code:
         cause = f"some runs raise {ast.unparse(node.exc) if node.exc else 'an exception'}"
@@ -158,7 +175,10 @@ class Statements(Expressions):
 
     def _For(self, node: ast.For) -> Code:
         machine, graph, span = self.machine, self.machine.graph, self.span(node.iter)
-        items, store = self._watched(node, self.compile(node.iter)), self._watched(node, self.target(node.target))
+        items, store = (
+            self._watched(node, self.compile(node.iter)),
+            self._watched(node, self.target(node.target)),
+        )
         body, otherwise = self._loop_body(node), self.block(node.orelse)
 
         def iterate(frame: Frame, source: Value) -> Any:
@@ -168,6 +188,11 @@ class Statements(Expressions):
 
             exit = frame.exits[node, "break"] = Exit(machine)
             graph.span = span
+            if known_length(source) >= FEWEST_PLATE_ROWS and not machine.columns and not _leaves(node):
+                from holtzen.frontend.plates import observe_rows
+
+                if observe_rows(machine, source, visit):
+                    return otherwise(frame)
             return machine.gather(exit, lambda: each(machine, source, visit) or otherwise(frame))
 
         # An iterator runs the model's code between the statements that are watched.
@@ -175,13 +200,19 @@ class Statements(Expressions):
 
         def run(frame: Frame) -> Any:
             source = items(frame)
-            return (iterate_lazily if type(source) is Stream and source.runs_model else iterate)(frame, source)
+            return (iterate_lazily if type(source) is Stream and source.runs_model else iterate)(
+                frame, source
+            )
 
         return run
 
     def _While(self, node: ast.While) -> Code:
         machine, graph, span = self.machine, self.machine.graph, self.span(node)
-        test, body, otherwise = self._watched(node, self.test(node.test)), self._loop_body(node), self.block(node.orelse)
+        test, body, otherwise = (
+            self._watched(node, self.test(node.test)),
+            self._loop_body(node),
+            self.block(node.orelse),
+        )
 
         def iterate(frame: Frame, exit: Exit) -> Any:
             path, random_iterations = machine.path, 0
@@ -246,7 +277,9 @@ class Statements(Expressions):
         return run
 
     def _Import(self, node: ast.Import) -> Code:
-        return self._binding({alias.asname or alias.name: self._module(node, alias.name) for alias in node.names})
+        return self._binding(
+            {alias.asname or alias.name: self._module(node, alias.name) for alias in node.names}
+        )
 
     def _ImportFrom(self, node: ast.ImportFrom) -> Code:
         if node.module == "__future__":

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import gzip
 import warnings
 import zlib
 from pathlib import Path
@@ -13,11 +12,17 @@ from holtzen.ir.errors import InputError, Source, Span
 
 def read_source(path: Path) -> Source:
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+        if path.suffix.lower() != ".gz":
+            return Source(str(path), path.read_text("utf-8-sig"))
+        import gzip
+
+        with gzip.open(path, "rt", encoding="utf-8-sig") as file:
             return Source(str(path), file.read())
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError("this is not UTF-8 text", Span(Source(str(path), ""), line, 1), "Save it as UTF-8.") from None
+        raise InputError(
+            "this is not UTF-8 text", Span(Source(str(path), ""), line, 1), "Save it as UTF-8."
+        ) from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
@@ -28,7 +33,9 @@ def parse_python(source: Source) -> ast.Module:
             return ast.parse(source.text)
     except SyntaxError as error:
         span = Span(source, error.lineno or 1, max(error.offset or 1, 1))
-        raise InputError(f"SyntaxError: {error.msg}", span, "Check the syntax at and before this place.") from None
+        raise InputError(
+            f"SyntaxError: {error.msg}", span, "Check the syntax at and before this place."
+        ) from None
     except (ValueError, RecursionError, MemoryError) as error:
         cause = str(error) if isinstance(error, ValueError) else "the code is nested too deeply to read"
         raise InputError(cause, Span(source, 1, 1)) from None
@@ -39,7 +46,9 @@ def parse_expression(source: Source) -> ast.expr:
         case [ast.Expr(expression)]:
             return expression
         case [ast.Assign()]:
-            raise InputError("expected an expression, not an assignment", Span(source, 1, 1), "Compare with ==.")
+            raise InputError(
+                "expected an expression, not an assignment", Span(source, 1, 1), "Compare with ==."
+            )
     raise InputError("expected one expression", Span(source, 1, 1), "For example: x < 1")
 
 

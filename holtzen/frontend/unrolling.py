@@ -16,7 +16,9 @@ MOST_RECURSIVE_BRANCHES = 4096
 
 class DoesNotUnroll(InputError):
     def __init__(self, loop: Loop) -> None:
-        extent = f" within {loop.depth:,} {'rounds' if loop.kind == 'loop' else 'calls'}" if loop.depth else ""
+        extent = (
+            f" within {loop.depth:,} {'rounds' if loop.kind == 'loop' else 'calls'}" if loop.depth else ""
+        )
         super().__init__(
             f"this {loop.kind} does not end{extent} on every run; unbounded loops and recursion are not supported",
             loop.span,

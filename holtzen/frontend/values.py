@@ -126,13 +126,18 @@ class Choice:
 class Stream:
     """A one-shot iterator. `feed(body)` calls `body` on each item until it returns a jump."""
 
-    __slots__ = ("feed", "runs_model", "state")
+    __slots__ = ("feed", "runs_model", "sources", "state")
 
-    def __init__(self, feed: Callable[[Callable[[Value], Any]], Any], state: Cell, runs_model: bool) -> None:
+    FRESH, STARTED, EXHAUSTED = range(3)
+
+    def __init__(
+        self, feed: Callable[[Callable[[Value], Any]], Any], state: Cell, sources: tuple[Value, ...]
+    ):
         self.feed = feed
         self.state = state
-        self.runs_model = runs_model
-        """Whether making an item can run the model's own code."""
+        self.sources = sources
+        """The values whose items it passes on, if that is all that it does."""
+        self.runs_model: bool = not sources or any(type(one) is Stream and one.runs_model for one in sources)
 
 
 class Function:

@@ -46,9 +46,15 @@ def bounds(query: Query, observations: Sequence[Node]) -> Answer:
     if query.kind != "distribution":
         return Answer(query.text, "bounds", *extremes(values[0]), kind=query.kind)
     results = [query.assemble(row) for row in zip(*values, strict=True)]
-    distinct = sorted({repr(result): result for result in results}.values(), key=lambda value: results.index(value))
-    outcomes = [Outcome(value, *extremes([result == value for result in results]), None) for value in distinct]
-    return Answer(query.text, "bounds", None, None, None, None, [o for o in outcomes if o.high > 0], kind=query.kind)
+    distinct = sorted(
+        {repr(result): result for result in results}.values(), key=lambda value: results.index(value)
+    )
+    outcomes = [
+        Outcome(value, *extremes([result == value for result in results]), None) for value in distinct
+    ]
+    return Answer(
+        query.text, "bounds", None, None, None, None, [o for o in outcomes if o.high > 0], kind=query.kind
+    )
 
 
 def _explore(subquery: SubQuery, query: Query) -> tuple[list[_Layer], dict[Node, Array]]:
@@ -62,11 +68,15 @@ def _explore(subquery: SubQuery, query: Query) -> tuple[list[_Layer], dict[Node,
         codes = [live[arg] if arg in live else np.zeros(count, int) for arg in node.args]
         outcomes, chances = _step(node, codes, count)
         uses.subtract(node.args)
-        columns = {other: np.repeat(column, outcomes.shape[1]) for other, column in live.items() if uses[other]}
+        columns = {
+            other: np.repeat(column, outcomes.shape[1]) for other, column in live.items() if uses[other]
+        }
         columns.update({node: outcomes.ravel()} if uses[node] else {})
         transitions += outcomes.size * (1 + len(columns) // 8)
         if transitions > MOST_TRANSITIONS:
-            raise NoAnswer(f"the adversary's choices need more than {MOST_TRANSITIONS:,} transitions", query.span)
+            raise NoAnswer(
+                f"the adversary's choices need more than {MOST_TRANSITIONS:,} transitions", query.span
+            )
         survives = outcomes.ravel() == 1 if node in observed else np.ones(outcomes.size, bool)
         if chances is not None:
             survives &= chances.ravel() > 0
@@ -90,7 +100,10 @@ def _step(node: Node, codes: list[Array], count: int) -> tuple[Array, Array | No
             return outcomes, np.broadcast_to(node.data.make()[tuple(codes)], outcomes.shape)
         return outcomes, tabulation.draw_rows(node, list(map(tabulation.values_at, domains, codes)), False)
     if node.op == "pick":
-        options = [tabulation.recode(domain, node.domain, at) for domain, at in zip(domains[1:], codes[1:], strict=True)]
+        options = [
+            tabulation.recode(domain, node.domain, at)
+            for domain, at in zip(domains[1:], codes[1:], strict=True)
+        ]
         result = np.stack(options)[codes[0], np.arange(count)]
     else:
         result = tabulation.operator_codes(node.op, domains, codes, node.domain)
@@ -105,7 +118,9 @@ def _greatest(layers: Sequence[_Layer], payoff: Array) -> float:
         for successors, chances in reversed(layers):
             options = np.vstack([values / (values[:, 1].max() or 1), np.zeros(2)])[successors]
             if chances is None:
-                values = options[np.arange(len(options)), (options[..., 0] - best * options[..., 1]).argmax(axis=1)]
+                values = options[
+                    np.arange(len(options)), (options[..., 0] - best * options[..., 1]).argmax(axis=1)
+                ]
             else:
                 values = (options * chances[..., None]).sum(axis=1)
         if not values[0, 1] or values[0, 0] / values[0, 1] <= best:

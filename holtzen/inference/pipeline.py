@@ -41,7 +41,9 @@ class Pipeline:
         self.program = program = evaluate(request, self.possibility.can_hold)
         self.possibility.require_no_crash(program.checks, program.observations)
         if program.halted:
-            raise self.possibility.impossible_evidence(program.observations) or InputError("no run ends", self.start)
+            raise self.possibility.impossible_evidence(program.observations) or InputError(
+                "no run ends", self.start
+            )
         self.evidence = [observation.holds for observation in program.observations]
         self.solver = Solver(self.planner, program.soft)
 
@@ -51,7 +53,10 @@ class Pipeline:
         if program.adversarial:
             self._set_adversary_aside()
         queries = {place: query for place, query in enumerate(program.queries) if place not in bounded}
-        questions = {place: question_for(query, self.options.tolerance, bool(self.evidence)) for place, query in queries.items()}
+        questions = {
+            place: question_for(query, self.options.tolerance, bool(self.evidence))
+            for place, query in queries.items()
+        }
         chances = [question for question in questions.values() if question.query.kind == "probability"]
         # The user's predicates make one program. Otherwise each query has its own, and they share sub-queries.
         groups = [chances] if self.program.statements else [[question] for question in chances]
@@ -60,34 +65,59 @@ class Pipeline:
         others = [question for question in questions.values() if question not in chances]
         solved = self._solve(programs, others)
         for group, own in zip(groups, solved, strict=True):
-            joints = own.probabilities(self.planner, [question.query.formula for question in group]) if group else []
+            joints = (
+                own.probabilities(self.planner, [question.query.formula for question in group])
+                if group
+                else []
+            )
             for question, joint in zip(group, joints, strict=True):
                 question.joints = [joint]
         measures = {place: question.measure() for place, question in questions.items()}
         scenarios = refine(list(measures.values()))
-        answers = bounded | {place: questions[place].answer(measure.numbers, scenarios) for place, measure in measures.items()}
+        answers = bounded | {
+            place: questions[place].answer(measure.numbers, scenarios) for place, measure in measures.items()
+        }
         reporter = Reporter(solved, scenarios, self.start.source)
-        return Result([answers[place] for place in sorted(answers)], reporter.parts(others), reporter.abstractions)
+        return Result(
+            [answers[place] for place in sorted(answers)], reporter.parts(others), reporter.abstractions
+        )
 
     def abstract(self, nondeterministic: bool) -> str:
         queries = self.program.queries
         for query in queries:
             if query.kind != "probability":
-                raise InputError("only a Boolean query can be abstracted", query.span, "Compare it with a value, as in x < 3.")
+                raise InputError(
+                    "only a Boolean query can be abstracted",
+                    query.span,
+                    "Compare it with a value, as in x < 3.",
+                )
         if not queries and not self.program.statements:
-            raise InputError("there is nothing to abstract over", self.start, "Give --predicate, --predicates or --query.")
+            raise InputError(
+                "there is nothing to abstract over", self.start, "Give --predicate, --predicates or --query."
+            )
         program = Abstractor(self.program, self.prover, keep_observes=nondeterministic).abstract(queries)
         if nondeterministic:
             return render(program)
         if self.program.adversarial:
-            raise InputError("a program with nondet() has no probabilities to solve", self.start, "Use --nondeterministic.")
+            raise InputError(
+                "a program with nondet() has no probabilities to solve", self.start, "Use --nondeterministic."
+            )
         solved = self._solve([program], [])
-        questions = [Probability(Query("", "probability", (), theta.decision.span), self.options.tolerance) for theta in solved[0].thetas]
+        questions = [
+            Probability(Query("", "probability", (), theta.decision.span), self.options.tolerance)
+            for theta in solved[0].thetas
+        ]
         for question, theta in zip(questions, solved[0].thetas, strict=True):
             question.joints = [theta.joint]
-        return Reporter(solved, refine([question.measure() for question in questions]), self.start.source).abstractions()[0].text
+        return (
+            Reporter(solved, refine([question.measure() for question in questions]), self.start.source)
+            .abstractions()[0]
+            .text
+        )
 
-    def _solve(self, programs: Sequence[BooleanProgram], questions: Sequence[Question]) -> list[SolvedProgram]:
+    def _solve(
+        self, programs: Sequence[BooleanProgram], questions: Sequence[Question]
+    ) -> list[SolvedProgram]:
         """Solve every θ and every other target. Those under the same evidence go to the engines together."""
         by_evidence: dict[int, dict[Decision, Target]] = defaultdict(dict)
         for program in programs:
@@ -100,7 +130,9 @@ class Pipeline:
             for question in questions:
                 question.bind(posterior)
         except Unsolved as failure:
-            raise self.possibility.impossible_evidence(self.program.observations, by_proof=True) or failure from None
+            raise (
+                self.possibility.impossible_evidence(self.program.observations, by_proof=True) or failure
+            ) from None
         self._require_survivors(posterior)
         for count, targets in by_evidence.items():
             earlier = self._posterior(list(targets.values()), count, ())
@@ -108,13 +140,20 @@ class Pipeline:
         estimate = Scenario()
         return [SolvedProgram(program, joints, estimate) for program in programs]
 
-    def _posterior(self, targets: list[Target], observations: int, questions: Sequence[Question]) -> Posterior:
+    def _posterior(
+        self, targets: list[Target], observations: int, questions: Sequence[Question]
+    ) -> Posterior:
         preferred = [target for question in questions for target in question.preferred or question.fallback]
         fallbacks = [target for question in questions for target in question.fallback]
         absolute = any(question.query.kind == "log_evidence" for question in questions)
-        posterior = self.solver.posterior([*targets, *preferred, *fallbacks], self.evidence[:observations], absolute)
+        posterior = self.solver.posterior(
+            [*targets, *preferred, *fallbacks], self.evidence[:observations], absolute
+        )
         posterior.solve([*targets, *preferred], sampled=False)
-        posterior.solve([*targets, *(target for question in questions for target in question.chosen(posterior))], sampled=True)
+        posterior.solve(
+            [*targets, *(target for question in questions for target in question.chosen(posterior))],
+            sampled=True,
+        )
         return posterior
 
     def _require_survivors(self, posterior: Posterior) -> None:
@@ -124,7 +163,11 @@ class Pipeline:
             # What no engine can weigh bears on no query, so it matters only if it is impossible.
             error = self.possibility.impossible_evidence(self.program.observations, by_proof=True)
         else:
-            error = None if all(map(is_positive, parts)) else self.possibility.impossible_evidence(self.program.observations)
+            error = (
+                None
+                if all(map(is_positive, parts))
+                else self.possibility.impossible_evidence(self.program.observations)
+            )
         if error:
             raise error
 
@@ -132,7 +175,9 @@ class Pipeline:
         from holtzen.inference.adversary import bounds
 
         queries = self.program.queries
-        nodes = ancestors([*self.evidence, *(node for query in queries for node in query.nodes)])
+        nodes = ancestors(
+            [*self.evidence, *(node for query in queries for node in (*query.nodes, *query.atoms.values()))]
+        )
         swayed = tainted(nodes, lambda node: node.op == "nondet")
         self._require_survivors(self.solver.posterior([], with_fair_adversary(self.evidence)))
         return {

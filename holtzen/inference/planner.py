@@ -45,10 +45,16 @@ class Planner:
         self._seeds = 0
 
     def solve(self, subquery: SubQuery, sampled: bool) -> Run:
-        key = subquery.key() if len(subquery.nodes) <= _LARGEST_CACHED or not subquery.finite else tuple(subquery.roots)
+        key = (
+            subquery.key()
+            if len(subquery.nodes) <= _LARGEST_CACHED or not subquery.finite
+            else tuple(subquery.roots)
+        )
         run = self._runs.get(key)
         if run is None or (run.method == "sampled" and not sampled):
-            names = [name for name in self.allowed if sampled or registry.ENGINES[name].strongest != "sampled"]
+            names = [
+                name for name in self.allowed if sampled or registry.ENGINES[name].strongest != "sampled"
+            ]
             run = self._runs[key] = self._solve(subquery, names, self._declined.setdefault(key, {}))
         return run
 
@@ -72,7 +78,11 @@ class Planner:
 
     def compile(self, subquery: SubQuery, any_engine: bool) -> tuple[Compiled, Run]:
         """A circuit for a finite sub-query with slots. Pure recombination may use `any_engine`."""
-        names = [name for name in (registry.ENGINES if any_engine else self.allowed) if registry.ENGINES[name].strongest == "exact"]
+        names = [
+            name
+            for name in (registry.ENGINES if any_engine else self.allowed)
+            if registry.ENGINES[name].strongest == "exact"
+        ]
         run = Run("", "exact", "", subquery.lines)
         declined: dict[str, str] = {}
 
@@ -122,7 +132,9 @@ def _offers(subquery: SubQuery, names: list[str], declined: dict[str, str]) -> I
 
     def floor(name: str) -> tuple[int, float]:
         entry = registry.ENGINES[name]
-        return METHODS.index(entry.strongest), entry.least_work + entry.least_work_per_node * len(subquery.nodes)
+        return METHODS.index(entry.strongest), entry.least_work + entry.least_work_per_node * len(
+            subquery.nodes
+        )
 
     def rank(pair: tuple[Any, Bid]) -> tuple[int, float]:
         return METHODS.index(pair[1].method), pair[1].work
@@ -142,5 +154,9 @@ def _offers(subquery: SubQuery, names: list[str], declined: dict[str, str]) -> I
             yield engine, bid, MOST_SAMPLING_WORK
         else:
             # A bid can be hopeful, so its engine gets only part of what the next would need.
-            rivals = [other.work / 2 for _, other in bids if other.method == bid.method and other.work <= MOST_EXACT_WORK]
+            rivals = [
+                other.work / 2
+                for _, other in bids
+                if other.method == bid.method and other.work <= MOST_EXACT_WORK
+            ]
             yield engine, bid, min(MOST_EXACT_WORK, max(bid.work, min(rivals, default=MOST_EXACT_WORK)))

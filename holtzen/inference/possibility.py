@@ -46,7 +46,9 @@ class Possibility:
         try:
             return self._has_weight(condition, evidence, sampled=False)
         except Unsolved:
-            return not self.prover.refutes([condition, *evidence]) and self._has_weight(condition, evidence, True)
+            return not self.prover.refutes([condition, *evidence]) and self._has_weight(
+                condition, evidence, True
+            )
 
     def _has_weight(self, condition: Node, evidence: Sequence[Node], sampled: bool) -> bool:
         condition, *evidence = with_fair_adversary([condition, *evidence])
@@ -75,18 +77,28 @@ class Possibility:
         if crash := self.first_crash(checks, observations):
             raise InputError(crash.cause, crash.span, crash.advice)
 
-    def impossible_evidence(self, observations: Sequence[Observation], by_proof: bool = False) -> ImpossibleEvidence | None:
+    def impossible_evidence(
+        self, observations: Sequence[Observation], by_proof: bool = False
+    ) -> ImpossibleEvidence | None:
         """The error for the first observation that no run survives, if there is one."""
         evidence = [observation.holds for observation in observations]
 
         def is_impossible(count: int) -> bool:
-            return self.prover.refutes(evidence[: count + 1]) if by_proof else not self._is_possible(TRUE, evidence[: count + 1])
+            return (
+                self.prover.refutes(evidence[: count + 1])
+                if by_proof
+                else not self._is_possible(TRUE, evidence[: count + 1])
+            )
 
         if not evidence or (by_proof and not is_impossible(len(evidence))):
             return None
         first = bisect.bisect_left(range(len(evidence) - 1), True, key=is_impossible)
-        cause = "impossible evidence: no run satisfies this observation" + " and those before it" * bool(first)
-        return ImpossibleEvidence(cause, observations[first].span, "Check it against the values that the model can produce.")
+        cause = "impossible evidence: no run satisfies this observation" + " and those before it" * bool(
+            first
+        )
+        return ImpossibleEvidence(
+            cause, observations[first].span, "Check it against the values that the model can produce."
+        )
 
 
 def is_positive(joint: Joint, cell: int | slice = slice(None)) -> bool:
@@ -108,7 +120,9 @@ def is_positive(joint: Joint, cell: int | slice = slice(None)) -> bool:
 def with_fair_adversary(roots: Sequence[Node]) -> list[Node]:
     """What some adversary can bring about, a coin can too."""
     graph = Graph()
-    coins = {node: graph.draw(DISTRIBUTIONS["flip"], [0.5]) for node in ancestors(roots) if node.op == "nondet"}
+    coins = {
+        node: graph.draw(DISTRIBUTIONS["flip"], [0.5]) for node in ancestors(roots) if node.op == "nondet"
+    }
     return graph.substitute(roots, coins) if coins else list(roots)
 
 
@@ -117,7 +131,9 @@ def _almost_surely(condition: Node) -> Node:
     graph, nodes = Graph(), ancestors([condition])
 
     def can_make_atom(node: Node) -> bool:
-        zero_factor = node.op in ("mul", "div", "pow") and any(a.op != "const" and a.domain.kind != "real" for a in node.args)
+        zero_factor = node.op in ("mul", "div", "pow") and any(
+            a.op != "const" and a.domain.kind != "real" for a in node.args
+        )
         return node.domain.kind == "real" and (node.op == "pick" or zero_factor)
 
     lumpy = tainted(nodes, can_make_atom)

@@ -45,7 +45,10 @@ class Scenarios:
         # Student's 97.5% point, to within 0.5% from 10 batches up.
         student = 1.96 + 2.4 / (count - 1) + 3 / (count - 1) ** 2
         finite = np.isfinite(self.estimate(numbers)[:, 0])
-        return tuple(np.where(finite, np.nan_to_num(e, nan=np.inf), 0) for e in (student * spread, np.abs(deviations[:, -1])))  # type: ignore[return-value]
+        return tuple(
+            np.where(finite, np.nan_to_num(e, nan=np.inf), 0)
+            for e in (student * spread, np.abs(deviations[:, -1]))
+        )  # type: ignore[return-value]
 
     def errors(self, numbers: Derived[Array]) -> dict[Run, tuple[Array, Array]]:
         return {run: self._errors(numbers, run) for run in numbers.sampled}
@@ -53,13 +56,18 @@ class Scenarios:
     def half_widths(self, numbers: Derived[Array]) -> Array:
         values = self.estimate(numbers)[:, 0]
         if numbers.method != "sampled":
-            return np.asarray(np.nan_to_num(np.abs(values), posinf=0) * (NUMERIC_ERROR if numbers.method == "numeric" else 0))
+            return np.asarray(
+                np.nan_to_num(np.abs(values), posinf=0)
+                * (NUMERIC_ERROR if numbers.method == "numeric" else 0)
+            )
         return _combined(list(self.errors(numbers).values()))
 
 
 def _combined(errors: Sequence[tuple[Array, Array]]) -> Array:
     """Runs are independent, so their errors add in quadrature."""
-    return np.asarray(np.hypot.reduce([spread for spread, _ in errors]) + np.sum([shift for _, shift in errors], axis=0))
+    return np.asarray(
+        np.hypot.reduce([spread for spread, _ in errors]) + np.sum([shift for _, shift in errors], axis=0)
+    )
 
 
 def refine(measures: Sequence[Measure]) -> Scenarios:
@@ -71,7 +79,9 @@ def refine(measures: Sequence[Measure]) -> Scenarios:
             for run, (growth, rare) in _shortfall(measure, scenarios).items():
                 if not remaining:
                     advice = "The event may be too rare, or the tails too heavy. Raise --tolerance, or simplify the model."
-                    raise NoAnswer("sampling did not reach the promised precision for this query", measure.span, advice)
+                    raise NoAnswer(
+                        "sampling did not reach the promised precision for this query", measure.span, advice
+                    )
                 before = growths.get(run, (1, False))
                 growths[run] = max(growth, before[0]), rare or before[1]
         if not growths:
@@ -95,6 +105,8 @@ def _shortfall(measure: Measure, scenarios: Scenarios) -> dict[Run, tuple[float,
     requests = {}
     for run, (spread, shift) in errors.items():
         if shares[run] >= max(shares.values()) / (2 * math.sqrt(len(errors))):
-            rare = bool(shift[worst] > spread[worst]) or needed > 4 * _MOST_GROWTH and tolerances[worst] < 1e-4
+            rare = (
+                bool(shift[worst] > spread[worst]) or needed > 4 * _MOST_GROWTH and tolerances[worst] < 1e-4
+            )
             requests[run] = (2.0 if rare else min(max(needed, 1.5), _MOST_GROWTH), bool(rare))
     return requests

@@ -37,7 +37,10 @@ _BINS = 12
 
 
 def short(fraction: Fraction | int | None) -> Fraction | None:
-    if fraction is None or fraction.numerator.bit_length() + fraction.denominator.bit_length() > _LONGEST_FRACTION_BITS:
+    if (
+        fraction is None
+        or fraction.numerator.bit_length() + fraction.denominator.bit_length() > _LONGEST_FRACTION_BITS
+    ):
         return None
     return fraction * simplest_fraction(1.0)
 
@@ -55,7 +58,11 @@ class Question:
         self.joints: list[Joint] = []
 
     def chosen(self, posterior: Posterior) -> list[Target]:
-        return self.preferred if self.preferred and all(map(posterior.is_solved, self.preferred)) else self.fallback
+        return (
+            self.preferred
+            if self.preferred and all(map(posterior.is_solved, self.preferred))
+            else self.fallback
+        )
 
     def bind(self, posterior: Posterior) -> None:
         self.joints = [posterior.joint(target) for target in self.chosen(posterior)]
@@ -77,7 +84,9 @@ class Question:
 
         return Measure(numbers, tolerance, self.query.span)
 
-    def rows(self, numbers: Derived[Array], scenarios: Scenarios) -> list[tuple[float, float, float, Fraction | None]]:
+    def rows(
+        self, numbers: Derived[Array], scenarios: Scenarios
+    ) -> list[tuple[float, float, float, Fraction | None]]:
         """Each number with its interval and its fraction."""
         values, halves = scenarios.estimate(numbers)[:, 0].tolist(), scenarios.half_widths(numbers).tolist()
         fractions = self.exactly(*map(scenarios.estimate, self.joints)) or [None] * len(values)
@@ -88,7 +97,9 @@ class Question:
         return rows
 
     def answer(self, numbers: Derived[Array], scenarios: Scenarios) -> Answer:
-        return Answer(self.query.text, numbers.method, *self.rows(numbers, scenarios)[0], kind=self.query.kind)
+        return Answer(
+            self.query.text, numbers.method, *self.rows(numbers, scenarios)[0], kind=self.query.kind
+        )
 
 
 class Probability(Question):
@@ -115,14 +126,19 @@ class Distribution(Question):
         self.fallback = [Target(query.nodes)]
         if math.prod(self.fallback[0].shape) > MOST_TABLE_CELLS:
             advice = "Ask about fewer variables at once, or use MAP[...] for the most probable value."
-            raise InputError(f"this table would pass the limit of {MOST_TABLE_CELLS:,} cells", query.span, advice)
+            raise InputError(
+                f"this table would pass the limit of {MOST_TABLE_CELLS:,} cells", query.span, advice
+            )
         self._fractions: list[Any] | None = None
 
     def _outcomes(self, table: Table) -> tuple[list[Any], Array, Array]:
         """The distinct values, the cells that have weight, and which value each of those is."""
         cells = np.flatnonzero(table.log_weights[..., 0].ravel() > -np.inf)
         positions = np.unravel_index(cells, table.log_weights.shape[:-1] or (1,))
-        columns = [[node.domain.values[at] for at in column.tolist()] for node, column in zip(self.query.nodes, positions, strict=False)]
+        columns = [
+            [node.domain.values[at] for at in column.tolist()]
+            for node, column in zip(self.query.nodes, positions, strict=False)
+        ]
         distinct: dict[Any, tuple[int, Any]] = {}
         values = (self.query.assemble(row) for row in (zip(*columns, strict=True) if columns else [()]))
         places = [distinct.setdefault(_hashable(value), (len(distinct), value))[0] for value in values]
@@ -146,13 +162,24 @@ class Distribution(Question):
         exact = tables.exact_probabilities(table)
         self._fractions = None if exact is None else summed(exact.ravel()).tolist()
         rows = self.rows(derive(lambda solved: summed(self.numbers(solved)), self.joints[0]), scenarios)
-        return [Outcome(value, *row) for value, row in zip(values, rows, strict=True) if row[2] > 0 or row[3] != 0]
+        return [
+            Outcome(value, *row) for value, row in zip(values, rows, strict=True) if row[2] > 0 or row[3] != 0
+        ]
 
     def exactly(self, *solved: Table) -> Sequence[Any] | None:
         return self._fractions
 
     def answer(self, numbers: Derived[Array], scenarios: Scenarios) -> Answer:
-        return Answer(self.query.text, numbers.method, None, None, None, None, self.outcomes(scenarios), kind="distribution")
+        return Answer(
+            self.query.text,
+            numbers.method,
+            None,
+            None,
+            None,
+            None,
+            self.outcomes(scenarios),
+            kind="distribution",
+        )
 
 
 def _hashable(value: Any) -> Any:
@@ -235,18 +262,31 @@ class Moment(Question):
         variance = float(_moments(self.preferred[0], solved[0])[1][0])
         if not math.isfinite(variance) and math.isfinite(values[0]):
             advice = "Ask for its distribution, whose quantiles exist, or for the probability of a threshold."
-            raise NoAnswer("this value's tails are too heavy for a sampled mean to have an error bar", self.query.span, advice)
+            raise NoAnswer(
+                "this value's tails are too heavy for a sampled mean to have an error bar",
+                self.query.span,
+                advice,
+            )
         return _DEVIATIONS * self.tolerance * max(variance ** (self.order / 2), 1e-12 * abs(values[0]))
 
     def exactly(self, *solved: Table) -> Sequence[Any] | None:
         total = _rational(self.constant) * (self.order == 1)
         for (term, scale), table in zip(self.terms.items(), solved, strict=True):
             exact = tables.exact_probabilities(table)
-            if exact is None or not term.domain.listed or term.domain.size > 4096 or not math.isfinite(term.domain.high - term.domain.low):
+            if (
+                exact is None
+                or not term.domain.listed
+                or term.domain.size > 4096
+                or not math.isfinite(term.domain.high - term.domain.low)
+            ):
                 return None
             pairs = list(zip(exact.tolist(), map(_rational, term.domain.values), strict=True))
             mean = sum(probability * value for probability, value in pairs)
-            moment = mean if self.order == 1 else sum(probability * (value - mean) ** 2 for probability, value in pairs)
+            moment = (
+                mean
+                if self.order == 1
+                else sum(probability * (value - mean) ** 2 for probability, value in pairs)
+            )
             total += _rational(scale) ** self.order * moment
         return [total]
 
@@ -274,7 +314,11 @@ class Spread(Question):
         return np.where(np.isfinite(variances) | (not self.joints[0].sampled), means, np.nan)[None]
 
     def widest(self, values: Array, *solved: Table) -> Array | float:
-        return _DEVIATIONS * self.tolerance * max(math.sqrt(_moments(self.fallback[0], solved[0])[1][0]), 1e-12 * abs(values[0]))
+        return (
+            _DEVIATIONS
+            * self.tolerance
+            * max(math.sqrt(_moments(self.fallback[0], solved[0])[1][0]), 1e-12 * abs(values[0]))
+        )
 
     def answer(self, numbers: Derived[Array], scenarios: Scenarios) -> Answer:
         table = scenarios.estimate(self.joints[0])
@@ -286,7 +330,10 @@ class Spread(Question):
         edges = np.linspace(points[0], points[-1], _BINS + 1 if points[0] < points[-1] else 2)
         below = np.interp(edges, points, QUANTILE_LEVELS)
         below[0], below[-1] = 0, 1
-        quantiles = {f"{level:.1%}".replace(".0%", "%"): float(np.interp(level, QUANTILE_LEVELS, points)) for level in _SHOWN_LEVELS}
+        quantiles = {
+            f"{level:.1%}".replace(".0%", "%"): float(np.interp(level, QUANTILE_LEVELS, points))
+            for level in _SHOWN_LEVELS
+        }
         deviation = None if math.isnan(variance) else math.sqrt(variance)
         summary = Summary(row[0], deviation, quantiles, edges.tolist(), np.diff(below).tolist())
         return Answer(self.query.text, numbers.method, *row, summary=summary, kind="distribution")
@@ -310,7 +357,11 @@ def question_for(query: Query, tolerance: float, has_evidence: bool) -> Question
     if query.kind in ("mean", "variance"):
         return Moment(query, tolerance, has_evidence)
     if query.kind == "map":
-        return (WideMode if math.prod(node.domain.size for node in query.nodes) > 4096 else Mode)(query, tolerance)
+        return (WideMode if math.prod(node.domain.size for node in query.nodes) > 4096 else Mode)(
+            query, tolerance
+        )
     if query.kind == "distribution":
-        return (Spread if len(query.nodes) == 1 and not query.nodes[0].domain.listed else Distribution)(query, tolerance)
+        return (Spread if len(query.nodes) == 1 and not query.nodes[0].domain.listed else Distribution)(
+            query, tolerance
+        )
     return (Probability if query.kind == "probability" else LogEvidence)(query, tolerance)

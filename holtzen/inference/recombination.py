@@ -8,7 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from holtzen.abstraction.boolean import OPEN, Assign, BooleanProgram, Decision, If, Step, Test, decision_tree, decisions, leaves
+from holtzen.abstraction.boolean import (
+    OPEN,
+    Assign,
+    BooleanProgram,
+    Decision,
+    If,
+    Step,
+    Test,
+    decision_tree,
+    decisions,
+    leaves,
+)
 from holtzen.abstraction.prover import Cell
 from holtzen.abstraction.subquery import Target
 from holtzen.inference import tables
@@ -43,21 +54,30 @@ def open_decisions(program: BooleanProgram) -> dict[Decision, Target]:
 def _in_cell(cell: Cell, table: Table) -> Table:
     index = (-1, *map(int, cell))
     densities = np.broadcast_to(table.densities, table.log_weights.shape)[index]
-    return Table(table.log_weights[index], 0.0, densities, None if table.fractions is None else table.fractions[index])
+    return Table(
+        table.log_weights[index], 0.0, densities, None if table.fractions is None else table.fractions[index]
+    )
 
 
 def _conditional(cell: Cell, table: Table) -> Table:
     row = _in_cell(cell, table)
     logs, total, _ = tables.shares(row, (0,))
     # A scenario in which the cell is empty never reads its θ.
-    return Table(np.where(total > -np.inf, logs, np.log(0.5)), 0.0, np.zeros((2, 1), int), tables.exact_probabilities(row))
+    return Table(
+        np.where(total > -np.inf, logs, np.log(0.5)),
+        0.0,
+        np.zeros((2, 1), int),
+        tables.exact_probabilities(row),
+    )
 
 
 class SolvedProgram:
     def __init__(self, program: BooleanProgram, joints: dict[Decision, Joint], estimate: Scenario) -> None:
         self.program = program
         self.trees = {
-            decision: decision_tree(list(decision.conditions), _cells(decision, joints.get(decision), estimate))
+            decision: decision_tree(
+                list(decision.conditions), _cells(decision, joints.get(decision), estimate)
+            )
             for decision in decisions(program.steps)
         }
         found = (leaf for tree in self.trees.values() for leaf in leaves(tree) if isinstance(leaf, Theta))
@@ -120,13 +140,20 @@ class _Runner:
                 taken = dict(variables)
                 self.run(step.then, taken, graph.apply("and", guard, value))
                 self.run(step.otherwise, variables, graph.apply("and", guard, graph.negate(value)))
-                variables.update({name: graph.select(value, node, variables.get(name, FALSE)) for name, node in taken.items()})
+                variables.update(
+                    {
+                        name: graph.select(value, node, variables.get(name, FALSE))
+                        for name, node in taken.items()
+                    }
+                )
             else:
                 self.observations.append(graph.apply("or", graph.negate(guard), value))
 
     def _value(self, tree: Any, variables: dict[str, Node]) -> Node:
         if isinstance(tree, Test):
-            return self.graph.select(variables[tree.name], self._value(tree.yes, variables), self._value(tree.no, variables))
+            return self.graph.select(
+                variables[tree.name], self._value(tree.yes, variables), self._value(tree.no, variables)
+            )
         return self.flips[tree] if isinstance(tree, Theta) else self.graph.node(tree)
 
     def formula(self, formula: Formula, variables: dict[str, Node]) -> Node:

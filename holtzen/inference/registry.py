@@ -20,8 +20,12 @@ class Entry(NamedTuple):
 
 
 ENGINES = {
-    "elimination": Entry("elimination:Elimination", "exact", 0, "tables of small width: networks, chains, sums"),
-    "sdd": Entry("sdd:Sdd", "exact", 15_000, "logic, reachability and wide integers, by knowledge compilation", 20),
+    "elimination": Entry(
+        "elimination:Elimination", "exact", 0, "tables of small width: networks, chains, sums"
+    ),
+    "sdd": Entry(
+        "sdd:Sdd", "exact", 15_000, "logic, reachability and wide integers, by knowledge compilation", 20
+    ),
     "analytic": Entry("analytic:Analytic", "numeric", 0, "thresholds, linear Gaussians and conjugate pairs"),
     "quadrature": Entry("quadrature:Quadrature", "numeric", 20_000, "a few continuous draws, by integration"),
     "sampling": Entry("sampling:Sampling", "sampled", 0, "anything that can be simulated, and rare events"),

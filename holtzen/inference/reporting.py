@@ -49,7 +49,9 @@ class Reporter:
                 reason = own[0].reason + (f" ({len(own):,} sub-queries)" if len(own) > 1 else "")
                 seconds = round(sum(run.seconds for run in fresh), 6)
                 label = f"{name}.{len(self._parts) - first}" if place else name
-                self._parts.append(Part(label, line, engine, None, None, own[0].method, None, None, lines, reason, seconds))
+                self._parts.append(
+                    Part(label, line, engine, None, None, own[0].method, None, None, lines, reason, seconds)
+                )
         return first
 
     def parts(self, questions: Sequence[Question]) -> list[Part]:
@@ -58,12 +60,19 @@ class Reporter:
                 if not self._reported.issuperset(joint.runs):
                     self._add("a certain choice", decision.span, joint.runs)
         for question in questions:
-            self._add(question.query.text, question.query.span, {run: None for joint in question.joints for run in joint.runs})
+            self._add(
+                question.query.text,
+                question.query.span,
+                {run: None for joint in question.joints for run in joint.runs},
+            )
         return self._parts
 
     def abstractions(self) -> list[Abstraction]:
         return [
-            Abstraction(list(dict.fromkeys(_assigned(own.program.steps))), render(own.program, own.trees.__getitem__, self._flip))
+            Abstraction(
+                list(dict.fromkeys(_assigned(own.program.steps))),
+                render(own.program, own.trees.__getitem__, self._flip),
+            )
             for own in self.programs
         ]
 
@@ -71,7 +80,11 @@ class Reporter:
         part = self._own[theta]
         no, yes = tables.probabilities(self.scenarios.estimate(theta.joint))[:, 0].tolist()
         # Near 1 a float has too few digits left for the other outcome.
-        text = f"flip({part.fraction or repr(yes)})" if no > 1e-4 else f"!flip({1 - part.fraction if part.fraction else repr(no)})"
+        text = (
+            f"flip({part.fraction or repr(yes)})"
+            if no > 1e-4
+            else f"!flip({1 - part.fraction if part.fraction else repr(no)})"
+        )
         if part.method == "sampled":
             return text, f"{part.name} sampled by {part.engine}, 95% in [{part.low:.4g}, {part.high:.4g}]"
         return text, f"{part.name} by {part.engine}"

@@ -83,7 +83,9 @@ class Abstraction(NamedTuple):
 class Result:
     """The answers, in the order of the queries. With one query, its fields can be read here directly."""
 
-    def __init__(self, answers: list[Answer], subqueries: list[Part], explain: Callable[[], list[Abstraction]]):
+    def __init__(
+        self, answers: list[Answer], subqueries: list[Part], explain: Callable[[], list[Abstraction]]
+    ):
         self.answers = answers
         self.subqueries = subqueries
         self._explain = explain

@@ -29,7 +29,11 @@ class Run:
 
     @property
     def has_unseen_cells(self) -> bool:
-        return any(table.unseen is not None and np.max(table.unseen) > -np.inf for batch in self.solution for table in batch)
+        return any(
+            table.unseen is not None and np.max(table.unseen) > -np.inf
+            for batch in self.solution
+            for table in batch
+        )
 
     def table(self, target: int, varied: bool) -> Table:
         """The estimate. If `varied`: it with each batch left out in turn, then with unseen cells at their bound."""
@@ -41,20 +45,27 @@ class Run:
         with np.errstate(divide="ignore"):
             logs = np.log(kept / kept.sum(axis=0)).reshape(count, *[1] * (whole.log_weights.ndim - 2), -1)
         pooled = tables.collapsed(
-            whole._replace(log_weights=whole.log_weights + logs, quantiles=None if varied else whole.quantiles), (0,)
+            whole._replace(
+                log_weights=whole.log_weights + logs, quantiles=None if varied else whole.quantiles
+            ),
+            (0,),
         )
         return _with_unseen(pooled, batches) if varied else pooled
 
 
 def _with_unseen(pooled: Table, batches: Sequence[Table]) -> Table:
-    bounds = [batch.unseen + (batch.log_scale - pooled.log_scale) for batch in batches if batch.unseen is not None]
+    bounds = [
+        batch.unseen + (batch.log_scale - pooled.log_scale) for batch in batches if batch.unseen is not None
+    ]
     if not bounds:
         return pooled
     last = pooled.log_weights[..., -1]
     empty = last == -np.inf
     # Each batch's bound falls as 1/n, so all of them together give a bound that many times less.
     pooled.log_weights[..., -1] = np.where(empty, np.max(bounds, axis=0) - math.log(len(batches)), last)
-    pooled.densities[..., -1] = np.where(empty, np.where(empty, 0, pooled.densities[..., -1]).max(), pooled.densities[..., -1])  # type: ignore[index]
+    pooled.densities[..., -1] = np.where(
+        empty, np.where(empty, 0, pooled.densities[..., -1]).max(), pooled.densities[..., -1]
+    )  # type: ignore[index]
     if pooled.means is not None and not empty.all():
         pooled.means[..., -1] = np.where(empty, pooled.means[..., -1][~empty].mean(), pooled.means[..., -1])
     return pooled

@@ -42,13 +42,15 @@ class Solver:
         self.planner = planner
         self.soft = soft
 
-    def posterior(self, targets: Sequence[Target], observations: Sequence[Node], absolute: bool = False) -> Posterior:
+    def posterior(
+        self, targets: Sequence[Target], observations: Sequence[Node], absolute: bool = False
+    ) -> Posterior:
         """With `absolute`, samplers must also estimate the marginal likelihood."""
         roots = roots_of(targets)
         if not self.soft:
             return Posterior(self.planner, targets, {}, observations, absolute)
-        from holtzen.abstraction.pinning import pin
         from holtzen.abstraction.separation import separate
+        from holtzen.ir.pinning import pin
 
         graph = Graph()
         rewritten = separate(graph, list(itertools.chain(*pin(graph, roots, observations))))
@@ -72,7 +74,9 @@ def _layout(original: Target, changed: Mapping[Node, Node]) -> _Layout:
     distinct = tuple(cell for cell in dict.fromkeys(cells) if cell.op != "const")
 
     def restore(table: Table) -> Table:
-        if distinct != cells or any(new.domain is not old.domain for new, old in zip(cells, wanted, strict=True)):
+        if distinct != cells or any(
+            new.domain is not old.domain for new, old in zip(cells, wanted, strict=True)
+        ):
             table = tables.relaid(table, distinct, cells, wanted)
         return tables.with_listed_moment(table, listed, original.detail == "quantiles") if listed else table
 
@@ -141,7 +145,9 @@ class Posterior:
         evidence, failures = Evidence(group.observations), 0
         for target in group.targets:
             bearing = evidence.bearing_on([target])
-            hopeless = len(bearing) == len(group.observations) > 0 and not self._attempt(self._subquery(Group([_NO_CELLS], bearing)), False)
+            hopeless = len(bearing) == len(group.observations) > 0 and not self._attempt(
+                self._subquery(Group([_NO_CELLS], bearing)), False
+            )
             failures += hopeless or not self._attempt(self._subquery(Group([target], bearing)), False)
             if failures == _MOST_FAILURES:
                 return
@@ -171,7 +177,9 @@ class Posterior:
         return [table_of(run, place) for place in range(len(subquery.targets))]
 
 
-def _by_regions(planner: Planner, subquery: SubQuery, regions: Sequence[Region], sampled: bool) -> list[Joint]:
+def _by_regions(
+    planner: Planner, subquery: SubQuery, regions: Sequence[Region], sampled: bool
+) -> list[Joint]:
     """Solve each region for each row of its inputs. In the finite rest, a factor then stands in for it."""
     graph, slots = Graph(), {}
     inside = {node: region for region in regions for node in region.members}
@@ -182,7 +190,9 @@ def _by_regions(planner: Planner, subquery: SubQuery, regions: Sequence[Region],
             raise Unsolved(subquery, {})
     for region in regions:
         own = [target for target in subquery.targets if target.moment in region.members]
-        asked = [Target(region.outputs, target.moment, target.detail) for target in own] or [Target(region.outputs)]
+        asked = [Target(region.outputs, target.moment, target.detail) for target in own] or [
+            Target(region.outputs)
+        ]
         joints = _solve_rows(planner, subquery, region, asked, sampled)
         moments.update(zip(own, joints, strict=False))
         border = (*region.inputs, *region.outputs)
@@ -190,7 +200,9 @@ def _by_regions(planner: Planner, subquery: SubQuery, regions: Sequence[Region],
         slots[slot] = joints[0]
         observations.append(graph.factor(slot, border))
     targets = [
-        Target((*target.cells, *region.inputs, *region.outputs)) if (region := target.moment and inside[target.moment]) else target  # type: ignore[assignment]
+        Target((*target.cells, *region.inputs, *region.outputs))
+        if (region := target.moment and inside[target.moment])
+        else target  # type: ignore[assignment]
         for target in subquery.targets
     ]
 
@@ -201,14 +213,20 @@ def _by_regions(planner: Planner, subquery: SubQuery, regions: Sequence[Region],
     nodes = ancestors(roots_of(targets, observations))
     changed = graft(nodes, stand_in)
     pure = not any(node.op in RANDOM_OPS and node not in inside for node in nodes)
-    joints = recombine(planner, targets, changed, [changed.get(node, node) for node in observations], slots, pure)
+    joints = recombine(
+        planner, targets, changed, [changed.get(node, node) for node in observations], slots, pure
+    )
     return [
-        derive(partial(_total_expectation, len(target.cells)), joint, moments[target]) if target.moment else joint
+        derive(partial(_total_expectation, len(target.cells)), joint, moments[target])
+        if target.moment
+        else joint
         for target, joint in zip(subquery.targets, joints, strict=True)
     ]
 
 
-def _solve_rows(planner: Planner, subquery: SubQuery, region: Region, targets: list[Target], sampled: bool) -> list[Joint]:
+def _solve_rows(
+    planner: Planner, subquery: SubQuery, region: Region, targets: list[Target], sampled: bool
+) -> list[Joint]:
     sampled = sampled and region.rows <= _MOST_SAMPLED_ROWS
     roots, rows, start = roots_of(targets), [], planner.work
     for values in itertools.product(*(node.domain.values for node in region.inputs)):
@@ -216,20 +234,32 @@ def _solve_rows(planner: Planner, subquery: SubQuery, region: Region, targets: l
         given = {node: graph.node(value) for node, value in zip(region.inputs, values, strict=True)}
         special = graph.substitute([*roots, *region.observations], given)
         absolute = subquery.needs_evidence or region.rows > 1
-        row = Posterior(planner, targets, dict(zip(roots, special, strict=False)), special[len(roots) :], absolute)
+        row = Posterior(
+            planner, targets, dict(zip(roots, special, strict=False)), special[len(roots) :], absolute
+        )
         row.solve(targets, False)
         if sampled:
             row.solve(targets, True)
-        rows.append([derive(tables.product, *row.evidence(sampled, targets[0])), *map(row.joint, targets[1:])])
-        if not sampled and (planner.work - start) / len(rows) * region.rows > MOST_EXACT_WORK and len(rows) < region.rows:
+        rows.append(
+            [derive(tables.product, *row.evidence(sampled, targets[0])), *map(row.joint, targets[1:])]
+        )
+        if (
+            not sampled
+            and (planner.work - start) / len(rows) * region.rows > MOST_EXACT_WORK
+            and len(rows) < region.rows
+        ):
             raise Unsolved(subquery, {})
     shape = tuple(node.domain.size for node in region.inputs)
-    return [derive(lambda *parts: tables.stacked(parts, shape), *column) for column in zip(*rows, strict=True)]
+    return [
+        derive(lambda *parts: tables.stacked(parts, shape), *column) for column in zip(*rows, strict=True)
+    ]
 
 
 def _total_expectation(cells: int, weights: Table, region: Table) -> Table:
     logs = weights.log_weights + np.zeros(np.shape(region.means)[-1:])
-    table = weights._replace(log_weights=logs, means=region.means, variances=region.variances, quantiles=region.quantiles)
+    table = weights._replace(
+        log_weights=logs, means=region.means, variances=region.variances, quantiles=region.quantiles
+    )
     return tables.collapsed(table, tables.cell_axes(table)[cells:])
 
 
@@ -246,7 +276,11 @@ def recombine(
     compiled, run = planner.compile(SubQuery([layout.target for layout in layouts], observations), pure)
 
     def evaluate(*parts: Table) -> list[Table]:
-        fractions = {slot: part.fractions for slot, part in zip(slots, parts, strict=True) if part.fractions is not None}
+        fractions = {
+            slot: part.fractions
+            for slot, part in zip(slots, parts, strict=True)
+            if part.fractions is not None
+        }
         wide = dict(zip(slots, map(tables.as_wide, parts), strict=True))
         return compiled.tables(wide, fractions if len(fractions) == len(slots) else None)
 

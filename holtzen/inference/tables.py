@@ -14,7 +14,7 @@ import numpy as np
 
 from holtzen.inference.protocol import QUANTILE_LEVELS, Table
 from holtzen.ir.node import Node
-from holtzen.ir.weights import Array, Wide
+from holtzen.ir.weights import Array, Wide, simplest_fraction
 
 Axes = tuple[int, ...]
 
@@ -59,7 +59,7 @@ def probabilities(table: Table) -> Array:
 def exact_probabilities(table: Table) -> Array | None:
     if table.fractions is None or not (total := np.sum(table.fractions)):
         return None
-    return np.asarray(table.fractions / np.array(total, object), object)
+    return np.asarray(table.fractions / np.array(total * simplest_fraction(1.0), object), object)
 
 
 def collapsed(table: Table, axes: Axes) -> Table:
@@ -72,14 +72,18 @@ def collapsed(table: Table, axes: Axes) -> Table:
     share, possible = np.exp(logs), logs > -np.inf
     with np.errstate(invalid="ignore", over="ignore"):
         means = np.where(possible, share * table.means, 0).sum(axis=axes, keepdims=True)
-        variances = np.where(possible, share * (table.variances + (table.means - means) ** 2), 0).sum(axis=axes)
+        variances = np.where(possible, share * (table.variances + (table.means - means) ** 2), 0).sum(
+            axis=axes
+        )
     quantiles = None if table.quantiles is None else _mixed_quantiles(share[..., 0], table.quantiles, axes)
     return result._replace(means=means.squeeze(axes), variances=variances, quantiles=quantiles)
 
 
 def _mixed_quantiles(share: Array, quantiles: Array, axes: Axes) -> Array:
     levels = quantiles.shape[-1]
-    quantiles = np.moveaxis(np.broadcast_to(quantiles, (*share.shape, levels)), axes, range(-len(axes) - 1, -1))
+    quantiles = np.moveaxis(
+        np.broadcast_to(quantiles, (*share.shape, levels)), axes, range(-len(axes) - 1, -1)
+    )
     share = np.moveaxis(share, axes, range(-len(axes), 0))
     result = np.zeros((*share.shape[: share.ndim - len(axes)], len(QUANTILE_LEVELS)))
     for cell in np.ndindex(result.shape[:-1]):
@@ -119,13 +123,17 @@ def relaid(table: Table, solved: Sequence[Node], current: Sequence[Node], origin
     if table.best:
         positions = dict(zip(solved, table.best, strict=True))
         pairs = zip(original, current, strict=True)
-        return table._replace(best=tuple(old.domain.position(new.domain.values[positions.get(new, 0)]) for old, new in pairs))
+        return table._replace(
+            best=tuple(old.domain.position(new.domain.values[positions.get(new, 0)]) for old, new in pairs)
+        )
     shape = tuple(node.domain.size for node in original)
     sizes = [node.domain.size for node in solved]
     places, valid = np.zeros(sizes, int), np.ones(sizes, bool)
     grids = dict(zip(solved, np.indices(sizes, sparse=True), strict=True))
     for old, new in zip(original, current, strict=True):
-        positions_in_old = np.array([old.domain.position(value) for value in new.domain.values])[grids.get(new, 0)]
+        positions_in_old = np.array([old.domain.position(value) for value in new.domain.values])[
+            grids.get(new, 0)
+        ]
         places, valid = places * old.domain.size + positions_in_old, valid & (positions_in_old >= 0)
 
     def moved(array: Any, fill: Any, trailing: int = 1) -> Any:

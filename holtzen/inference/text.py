@@ -15,17 +15,23 @@ _MOST_RANGES = 6
 
 def _safe(text: str) -> str:
     """A model's text must not steer the terminal."""
-    return "".join(letter if letter.isprintable() or letter == "\n" else repr(letter)[1:-1] for letter in text)
+    return "".join(
+        letter if letter.isprintable() or letter == "\n" else repr(letter)[1:-1] for letter in text
+    )
 
 
 def _estimate(method: str, value: float | None, low: Any, high: Any, fraction: Any) -> str:
     if value is None:
         return f"from {low:.10g} to {high:.10g}"
     if method == "sampled" and high > low:
-        digits = max(1, math.floor(math.log10(max(abs(value), high - low))) - math.floor(math.log10(high - low)) + 2)
+        digits = max(
+            1, math.floor(math.log10(max(abs(value), high - low))) - math.floor(math.log10(high - low)) + 2
+        )
         return f"{value:.{digits}g} ± {max(high - value, value - low):.2g}"
     text = f"{value:.{7 if method == 'numeric' else 12}g}"
-    return f"{fraction} = {text}" if fraction and fraction.denominator > 1 and len(str(fraction)) <= 24 else text
+    return (
+        f"{fraction} = {text}" if fraction and fraction.denominator > 1 and len(str(fraction)) <= 24 else text
+    )
 
 
 def _bar(share: float) -> str:
@@ -54,10 +60,16 @@ def _summary(answer: Answer, summary: Summary) -> Iterator[str]:
 
 
 def _lines(answer: Answer) -> Iterator[str]:
-    method = {"sampled": "sampled, 95%", "bounds": "bounds over adversaries"}.get(answer.method, answer.method)
+    method = {"sampled": "sampled, 95%", "bounds": "bounds over adversaries"}.get(
+        answer.method, answer.method
+    )
     if answer.kind == "distribution":
         yield f"{answer.query}  ({method})"
-        yield from _summary(answer, answer.summary) if answer.summary else _table(answer.method, answer.distribution or ())
+        yield from (
+            _summary(answer, answer.summary)
+            if answer.summary
+            else _table(answer.method, answer.distribution or ())
+        )
         return
     subject = f"Pr({answer.query})" if answer.kind == "probability" else answer.query
     value = _estimate(answer.method, *answer[2:6])
@@ -67,7 +79,10 @@ def _lines(answer: Answer) -> Iterator[str]:
 
 
 def describe_answers(answers: Sequence[Answer]) -> str:
-    return _safe("\n".join(line for answer in answers for line in _lines(answer))) or "The program has no random variable."
+    return (
+        _safe("\n".join(line for answer in answers for line in _lines(answer)))
+        or "The program has no random variable."
+    )
 
 
 def _ranges(lines: Sequence[int]) -> str:
@@ -82,7 +97,11 @@ def _ranges(lines: Sequence[int]) -> str:
 
 
 def _part(part: Part) -> Iterator[str]:
-    value = "" if part.value is None else f" = {_estimate(part.method, part.value, part.low, part.high, part.fraction)}"
+    value = (
+        ""
+        if part.value is None
+        else f" = {_estimate(part.method, part.value, part.low, part.high, part.fraction)}"
+    )
     yield f"  {part.name}{value}  ({part.method})"
     yield f"    line {part.line}, from the draws at line{'s' * (len(part.lines) > 1)} {_ranges(part.lines)}"
     yield f"    {part.engine}, {part.seconds * 1000:.1f} ms: {part.reason}"

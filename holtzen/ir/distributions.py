@@ -317,7 +317,9 @@ _FAMILIES = [
         sample=lambda g, size, rate: g.standard_exponential(size) / rate,
         moments=lambda rate: (1 / rate, 1 / rate**2),
         log_tails=_exponential_log_tails,
-        quantile=lambda below, above, rate: -_smaller_tail(below, above, lambda q: np.log1p(-q), np.log) / rate,
+        quantile=lambda below, above, rate: (
+            -_smaller_tail(below, above, lambda q: np.log1p(-q), np.log) / rate
+        ),
     ),
     Distribution(
         "gamma",
@@ -376,7 +378,9 @@ _FAMILIES = [
         {"loc": "real", "scale": "positive"},
         kind="real",
         ends=_everywhere,
-        log_density=lambda b, x, loc, scale: -b.xp.log1p(((x - loc) / scale) ** 2) - b.xp.log(math.pi * scale),
+        log_density=lambda b, x, loc, scale: (
+            -b.xp.log1p(((x - loc) / scale) ** 2) - b.xp.log(math.pi * scale)
+        ),
         sample=lambda g, size, loc, scale: loc + scale * g.standard_cauchy(size),
         moments=lambda loc, scale: (math.nan, math.nan),
         log_tails=lambda x, loc, scale: _logs(

@@ -46,7 +46,7 @@ class Graph:
         return found
 
     def apply(self, op: str, *operands: Operand) -> Node:
-        args = tuple([self.node(operand) for operand in operands])
+        args = tuple(map(self.node, operands))
         key = (op, args)
         found = self._shared.get(key)
         if found is None:
@@ -123,7 +123,7 @@ class Graph:
 
     def pick(self, selector: Node, choices: Sequence[Operand]) -> Node:
         """The choice at the position of the selector's value in its domain."""
-        options = [self.node(choice) for choice in choices]
+        options = list(map(self.node, choices))
         if selector.op == "not":
             selector, options = selector.args[0], options[::-1]
         for position, option in enumerate(options):
@@ -180,6 +180,10 @@ class Graph:
             self.soft |= not domain.size
         return self.node(domain.low) if domain.size == 1 else Node("draw", args, family, domain, self.span)
 
+    def redraw(self, like: Node) -> Node:
+        """An independent draw from the same distribution."""
+        return Node(like.op, like.args, like.data, like.domain, self.span)
+
     def table(self, rows: Array, parents: Sequence[Node], outcomes: Domain) -> Node:
         """A draw among `outcomes` from the row at the parents' positions."""
         if outcomes.size == 1:
@@ -204,7 +208,9 @@ class Graph:
 
     def weight(self, value: Operand) -> Node:
         arg = self.node(value)
-        return TRUE if arg.op == "const" and arg.data == 1 else Node("weight", (arg,), None, _WEIGHT, self.span)
+        return (
+            TRUE if arg.op == "const" and arg.data == 1 else Node("weight", (arg,), None, _WEIGHT, self.span)
+        )
 
     def factor(self, weights: Weights, args: Sequence[Node]) -> Node:
         return Node("factor", tuple(args), weights, _WEIGHT, self.span)
@@ -287,7 +293,9 @@ def _equal(graph: Graph, a: Node, b: Node) -> Node | None:
         return a if b.data else graph.negate(a)
     if a.domain.numeric != b.domain.numeric and not (a.domain.listed and b.domain.listed):
         mixed, number = (b, a) if a.domain.numeric else (a, b)
-        matches = [not isinstance(v, str | None) and graph.apply("eq", number, v) for v in mixed.domain.values]
+        matches = [
+            not isinstance(v, str | None) and graph.apply("eq", number, v) for v in mixed.domain.values
+        ]
         return graph.pick(mixed, matches)
     return None
 

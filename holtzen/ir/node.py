@@ -122,7 +122,9 @@ def is_soft(node: Node) -> bool:
     return not node.domain.size and node.op not in WEIGHT_OPS
 
 
-def graft(nodes: Iterable[Node], replace: Callable[[Node, tuple[Node, ...]], Node | None]) -> dict[Node, Node]:
+def graft(
+    nodes: Iterable[Node], replace: Callable[[Node, tuple[Node, ...]], Node | None]
+) -> dict[Node, Node]:
     """The new form of each node that changes. Nothing is simplified, so every domain stays as it was.
 
     `replace` gets a node and its new arguments, and gives a node to stand in for it, or None.

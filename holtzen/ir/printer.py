@@ -28,7 +28,11 @@ def describe(node: Node, names: Mapping[Node, str], depth: int = 4) -> str:
 
     if node.op == "pick":
         value = node.args[0].domain.values[1]
-        test = "{0}" if node.args[0].domain is BOOLEAN else "{0} == " + repr(value).replace("{", "{{").replace("}", "}}")
+        test = (
+            "{0}"
+            if node.args[0].domain is BOOLEAN
+            else "{0} == " + repr(value).replace("{", "{{").replace("}", "}}")
+        )
         return operands(node, f"{{2}} if {test} else {{1}}")
     if node.op == "not" and node.args[0].op in _NEGATIONS and node.args[0] not in names:
         return operands(node.args[0], _NEGATIONS[node.args[0].op])

@@ -32,7 +32,9 @@ def evaluate_floats(circuit: Circuit, outputs: Sequence[int], bindings: Bindings
         return circuit.evaluate(_Unbounded(bindings), outputs)
 
 
-def evaluate_exactly(circuit: Circuit, outputs: Sequence[int], bindings: Mapping[Weights, Array]) -> list[Array] | None:
+def evaluate_exactly(
+    circuit: Circuit, outputs: Sequence[int], bindings: Mapping[Weights, Array]
+) -> list[Array] | None:
     """Fractions, if all the leaves are rational and the fractions stay short."""
     leaves = [step for step in circuit.steps if isinstance(step, Weights)]
     if (
@@ -92,11 +94,15 @@ class _Scaled:
                 raise _OutOfRange
         return left, right
 
-    def contract(self, step: Contract, left: _ScaledTensor, right: _ScaledTensor, terms: int) -> _ScaledTensor:
+    def contract(
+        self, step: Contract, left: _ScaledTensor, right: _ScaledTensor, terms: int
+    ) -> _ScaledTensor:
         a, b = self._ready(left, right)
         return contract(step, a[0], b[0], terms), a[1] + b[1], a[2] + b[2], a[3] + b[3] + terms.bit_length()
 
-    def scatter(self, step: Scatter, left: _ScaledTensor, right: _ScaledTensor, shape: Shape) -> _ScaledTensor:
+    def scatter(
+        self, step: Scatter, left: _ScaledTensor, right: _ScaledTensor, shape: Shape
+    ) -> _ScaledTensor:
         a, b = self._ready(left, right)
         result, terms = _plain_scatter(step, a[0], b[0], shape)
         return result, a[1] + b[1], a[2] + b[2], a[3] + b[3] + terms.bit_length()
@@ -133,7 +139,9 @@ class _Unbounded:
         i, j, result = step.indices()
         exponents = gather(left.exponents, i) + gather(right.exponents, j)
         top = accumulate(exponents, result, shape, True, 2 * _ZERO_EXPONENT)
-        products = _lowered(gather(left.mantissas, i) * gather(right.mantissas, j), exponents - gather(top, result))
+        products = _lowered(
+            gather(left.mantissas, i) * gather(right.mantissas, j), exponents - gather(top, result)
+        )
         return _tidy(accumulate(products, result, shape, step.maximise), top)
 
 
@@ -155,7 +163,9 @@ class _Exact:
         self.bindings = bindings
 
     def leaf(self, weights: Weights) -> _ExactTensor:
-        entries: list[Any] = np.asarray(weights.exact() if weights.exact else self.bindings[weights]).ravel().tolist()
+        entries: list[Any] = (
+            np.asarray(weights.exact() if weights.exact else self.bindings[weights]).ravel().tolist()
+        )
         bottom = 1
         for entry in entries:
             bottom = math.lcm(bottom, entry.denominator)

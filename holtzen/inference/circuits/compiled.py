@@ -52,7 +52,9 @@ def unbatched(table: Table) -> Table:
 def require_finite(subquery: SubQuery) -> None:
     if not subquery.finite:
         node = next(filter(is_soft, subquery.nodes))
-        what = {"real": "is continuous", "int": "is an unbounded count"}.get(node.domain.kind, "takes too many values")
+        what = {"real": "is continuous", "int": "is an unbounded count"}.get(
+            node.domain.kind, "takes too many values"
+        )
         raise Decline(f"a value{f' at line {node.span.line}' if node.span else ''} {what}")
     if any(target.moment for target in subquery.targets):
         raise Decline("the queried number takes too many values to list")

@@ -56,15 +56,25 @@ def recode(source: Domain, target: Domain, codes: Array) -> Array:
 
 def is_vectorised(op: str, domains: Sequence[Domain]) -> bool:
     """Whether NumPy's integers agree with Python's here. The last domain is the result's."""
-    return op in _INTEGER_UFUNCS and all(
-        domain.integral and max(-domain.low, domain.high) < _SAFE_INTEGER for domain in domains
-    ) and (domains[-1].kind == "bool" or bool not in map(type, domains[-1].values[:3] if isinstance(domains[-1].values, range) else domains[-1].values))
+    return (
+        op in _INTEGER_UFUNCS
+        and all(domain.integral and max(-domain.low, domain.high) < _SAFE_INTEGER for domain in domains)
+        and (
+            domains[-1].kind == "bool"
+            or bool
+            not in map(
+                type, domains[-1].values[:3] if isinstance(domains[-1].values, range) else domains[-1].values
+            )
+        )
+    )
 
 
 def operator_codes(op: str, domains: Sequence[Domain], codes: Sequence[Array], result: Domain) -> Array:
     if is_vectorised(op, (*domains, result)):
         with np.errstate(divide="ignore"):
-            values = _INTEGER_UFUNCS[op](*(values_at(domain, at, np.int64) for domain, at in zip(domains, codes, strict=True)))
+            values = _INTEGER_UFUNCS[op](
+                *(values_at(domain, at, np.int64) for domain, at in zip(domains, codes, strict=True))
+            )
         if result.kind == "bool" or isinstance(result.values, range):
             places = np.asarray(values, np.int64) - int(result.low)
         else:
@@ -88,7 +98,9 @@ def masses(family: Distribution, parameters: tuple[Any, ...], low: int, size: in
     assert family.masses
     # A float near 1 has lost the digits of its complement, which the fraction that it stands for keeps.
     rational = exact or any(0 < 1 - value < 1e-5 for value in parameters)
-    own = family.masses(*(simplest_fraction(v) if rational and isinstance(v, float) else v for v in parameters))
+    own = family.masses(
+        *(simplest_fraction(v) if rational and isinstance(v, float) else v for v in parameters)
+    )
     start = int(family.ends(*parameters)[0]) - low
     row = np.zeros(size, object if rational else float)
     if start < 0 or start + len(own) > size or not any(own):
@@ -102,7 +114,10 @@ def draw_rows(draw: Node, parameters: Sequence[Array], exact: bool) -> Array:
     """A row of probabilities for each entry of the broadcast parameter values."""
     columns = np.broadcast_arrays(*parameters)
     low, size = int(draw.domain.low), draw.domain.size
-    rows = [masses(draw.data, row, low, size, exact) for row in zip(*(column.ravel().tolist() for column in columns), strict=True)]
+    rows = [
+        masses(draw.data, row, low, size, exact)
+        for row in zip(*(column.ravel().tolist() for column in columns), strict=True)
+    ]
     return np.array(rows).reshape(*columns[0].shape, size)
 
 
@@ -117,10 +132,14 @@ def draw_weights(draw: Node, parameters: Sequence[Array], shape: tuple[int, ...]
         if not may_underflow(draw):
             return draw_rows(draw, parameters, False)
         points = values_at(draw.domain, np.arange(draw.domain.size), float)
-        return Wide.from_logs(_log_weights(draw.data, points, [np.asarray(value, float)[..., None] for value in parameters]))
+        return Wide.from_logs(
+            _log_weights(draw.data, points, [np.asarray(value, float)[..., None] for value in parameters])
+        )
 
     cheap = not may_underflow(draw) or draw.domain.size <= _MOST_EXACT_TRIALS
-    return Weights((*shape, draw.domain.size), floats, (lambda: draw_rows(draw, parameters, True)) if cheap else None)
+    return Weights(
+        (*shape, draw.domain.size), floats, (lambda: draw_rows(draw, parameters, True)) if cheap else None
+    )
 
 
 def _log_weights(family: Distribution, points: Array, parameters: Sequence[Array]) -> Array:
@@ -143,4 +162,8 @@ def observed_weights(node: Node, arguments: Sequence[Array], shape: tuple[int, .
         return Weights(shape, lambda: Wide.from_logs(*plate_log_weights(node.data, arguments)))
     numbers = np.nan_to_num(np.asarray(arguments[0], float), posinf=0)
     rational = math.prod(shape) <= 64
-    return Weights(shape, lambda: numbers, (lambda: np.asarray(np.frompyfunc(simplest_fraction, 1, 1)(numbers))) if rational else None)
+    return Weights(
+        shape,
+        lambda: numbers,
+        (lambda: np.asarray(np.frompyfunc(simplest_fraction, 1, 1)(numbers))) if rational else None,
+    )

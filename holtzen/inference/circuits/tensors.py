@@ -17,7 +17,9 @@ _SMALL = 2000
 
 @lru_cache(maxsize=4096)
 def subscripts(left: Axes, right: Axes, result: Axes) -> str:
-    return "{}...,{}...->{}...".format(*("".join(ascii_letters[axis] for axis in axes) for axes in (left, right, result)))
+    return "{}...,{}...->{}...".format(
+        *("".join(ascii_letters[axis] for axis in axes) for axes in (left, right, result))
+    )
 
 
 def contract(step: Contract, left: Array, right: Array, terms: int) -> Array:
@@ -56,7 +58,11 @@ def _by_matrices(step: Contract, left: Array, right: Array) -> Array:
         moved = array.transpose(order + alone)
         return np.asarray(moved.reshape(*shape, -1).sum(axis=-1)) if alone else moved.reshape(shape)
 
-    shared = [axis for axis in (left_axes if left.size >= right.size else right_axes) if axis in left_axes and axis in right_axes]
+    shared = [
+        axis
+        for axis in (left_axes if left.size >= right.size else right_axes)
+        if axis in left_axes and axis in right_axes
+    ]
     batch, inner = [axis for axis in shared if axis in kept], [axis for axis in shared if axis not in kept]
     rows = [axis for axis in left_axes if axis in kept and axis not in shared]
     columns = [axis for axis in right_axes if axis in kept and axis not in shared]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
@@ -20,6 +19,8 @@ _MOST_WORK = 1e8
 _WORK_PER_SCORE = 80
 """What a greedy order costs to find, for each variable. A plan cheaper than a few of those is kept."""
 _MOST_RESTARTS = 12
+_HOPELESS = 150
+"""If a greedy order is stuck with this many variables left, no other will get through."""
 
 
 class _Plan(NamedTuple):
@@ -58,9 +59,8 @@ def _candidates(lowering: Lowering, last: Collection[int]) -> Iterator[Iterable[
     # Ending on a lone target makes the backward pass trivial.
     last = set(last or (lowering.scopes[0] if len(lowering.scopes) == 1 else ()))
     yield orders.sweep(scopes, last)
-    yield orders.greedy(scopes, lowering.sizes, last, orders.least_growth)
     yield orders.greedy(scopes, lowering.sizes, last, orders.smallest_table)
-    for seed in range(1, _MOST_RESTARTS):
+    for seed in range(_MOST_RESTARTS):
         yield orders.greedy(scopes, lowering.sizes, last, orders.least_growth, seed)
 
 
@@ -72,13 +72,15 @@ def _cheapest(lowering: Lowering, maximised: Collection[int]) -> _Plan:
             plan = _plan(lowering, order, maximised, work)
             if plan.buckets.circuit.work < work:
                 best, work = plan, plan.buckets.circuit.work
-        except TooCostly:
-            pass
-        spare = best.buckets.circuit.products / 300 if best else math.inf
-        if spare < 2 * tried * search_work or (best is None and tried >= 3 and search_work > 1e5):
+        except TooCostly as stuck:
+            if best is None and tried > 1 and (stuck.variables_left > _HOPELESS or tried > 4):
+                break
+        if best and best.buckets.circuit.products / 300 < tried * search_work:
             break
     if best is None:
-        raise Decline(f"too many values depend on each other at once: a table would pass {MOST_CELLS:,} entries")
+        raise Decline(
+            f"too many values depend on each other at once: a table would pass {MOST_CELLS:,} entries"
+        )
     return best
 
 

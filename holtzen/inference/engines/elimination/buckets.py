@@ -16,7 +16,8 @@ _MOST_AXES = 30
 
 
 class TooCostly(Exception):
-    pass
+    def __init__(self, variables_left: int) -> None:
+        self.variables_left = variables_left
 
 
 class Message:
@@ -77,7 +78,9 @@ class Buckets:
 
     def _all_ones(self, scope: Scope) -> Message:
         shape = self._shape(scope)
-        return self._message(Factor(scope, self._ones.get(shape) or self._ones.setdefault(shape, Weights.ones(shape))))
+        return self._message(
+            Factor(scope, self._ones.get(shape) or self._ones.setdefault(shape, Weights.ones(shape)))
+        )
 
     def eliminate(self, variable: int, maximise: bool = False, spared: Collection[int] = ()) -> list[Message]:
         """Sum out the variable, and with it any but the `spared` that no other factor reads. Gives its factors."""
@@ -112,13 +115,17 @@ class Buckets:
         step: Contract | Scatter
         if b.form:
             key = (b.form, tuple(extents), left, axes)
-            indices = self._indices.get(key) or self._indices.setdefault(key, partial(_function_indices, *key))
+            indices = self._indices.get(key) or self._indices.setdefault(
+                key, partial(_function_indices, *key)
+            )
             step, terms = Scatter(a.register, ONE, indices, maximise), terms // extents[right[-1]]
         else:
             step = Contract(a.register, b.register, left, right, axes, maximise)
         result = Message(kept, circuit.add(step, shape, terms), math.prod(shape))
-        if terms > 1000 and (circuit.work > self.most_work or circuit.largest > MOST_CELLS or len(labels) > _MOST_AXES):
-            raise TooCostly
+        if terms > 1000 and (
+            circuit.work > self.most_work or circuit.largest > MOST_CELLS or len(labels) > _MOST_AXES
+        ):
+            raise TooCostly(sum(map(bool, self._holding)))
         if a.probed or b.probed:
             result.probed, result.operands = True, (a, b)
         return result

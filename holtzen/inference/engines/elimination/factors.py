@@ -32,14 +32,18 @@ _MULTIPLEXED = 2048
 class Form:
     """A node's value at each joint value of some variables: one code, or if `random`, a row of probabilities."""
 
-    def __init__(self, node: Node | None, domain: Domain, shape: Shape, parts: Sequence[tuple[Form, Scope]] = ()):
+    def __init__(
+        self, node: Node | None, domain: Domain, shape: Shape, parts: Sequence[tuple[Form, Scope]] = ()
+    ):
         self.node = node
         self.domain = domain
         self.shape = shape
         self.size = math.prod(shape)
         self.parts = parts
         """The forms of the node's arguments, each with the axes that it spans."""
-        self.random: bool = bool(node) and (any(form.random for form, _ in parts) or node.op in ("draw", "table"))  # type: ignore[union-attr]
+        self.random: bool = bool(node) and (
+            any(form.random for form, _ in parts) or node.op in ("draw", "table")
+        )  # type: ignore[union-attr]
         self.position = 0
 
     def _spread(self, array: Array, axes: Scope) -> Array:
@@ -51,7 +55,10 @@ class Form:
         return [self._spread(form.codes, axes) for form, axes in self.parts]
 
     def argument_values(self) -> list[Array]:
-        return [tabulation.values_at(form.domain, codes) for (form, _), codes in zip(self.parts, self.argument_codes(), strict=True)]
+        return [
+            tabulation.values_at(form.domain, codes)
+            for (form, _), codes in zip(self.parts, self.argument_codes(), strict=True)
+        ]
 
     @cached_property
     def codes(self) -> Array:
@@ -60,7 +67,10 @@ class Form:
         domains, codes = [form.domain for form, _ in self.parts], self.argument_codes()
         if self.node.op != "pick":
             return tabulation.operator_codes(self.node.op, domains, codes, self.domain)
-        options = [tabulation.recode(domain, self.domain, at) for domain, at in zip(domains[1:], codes[1:], strict=True)]
+        options = [
+            tabulation.recode(domain, self.domain, at)
+            for domain, at in zip(domains[1:], codes[1:], strict=True)
+        ]
         return np.asarray(np.take_along_axis(*self._stacked(options, codes[0]), 0)[0])
 
     def _stacked(self, options: list[Array], selector: Array) -> tuple[Array, Array]:
@@ -70,7 +80,9 @@ class Form:
         """The probability of each value, on one more axis."""
         node = self.node
         if not self.random or node is None:
-            return np.asarray((self.codes[..., None] == np.arange(self.domain.size)).astype(int), object if exact else float)
+            return np.asarray(
+                (self.codes[..., None] == np.arange(self.domain.size)).astype(int), object if exact else float
+            )
         if node.op == "draw":
             return tabulation.draw_rows(node, self.argument_values(), exact)
         if node.op == "table":
@@ -78,7 +90,10 @@ class Form:
             return np.asarray(table if self.is_direct() else table[tuple(self.argument_codes())])
         options = []
         for form, axes in self.parts[1:]:
-            own, places = form.rows(exact), tabulation.recode(form.domain, self.domain, np.arange(form.domain.size))
+            own, places = (
+                form.rows(exact),
+                tabulation.recode(form.domain, self.domain, np.arange(form.domain.size)),
+            )
             wider = np.zeros((*form.shape, self.domain.size), own.dtype)
             np.add.at(wider, (..., places), own)
             options.append(self._spread(wider, axes))
@@ -141,7 +156,9 @@ def _known_positions(observations: Sequence[Node]) -> dict[Node, int]:
         elif node.op == ("and" if position else "or"):
             pending += [(arg, position) for arg in node.args]
         elif node.op == "eq" and position and node.args[1].op == "const" and node.args[0].domain.listed:
-            matches = [at for at, value in enumerate(node.args[0].domain.values) if value == node.args[1].data]
+            matches = [
+                at for at, value in enumerate(node.args[0].domain.values) if value == node.args[1].data
+            ]
             pending += [(node.args[0], at) for at in matches if len(matches) == 1]
     return known
 
@@ -156,12 +173,21 @@ class Lowering:
         self._contents: dict[Hashable, Weights | Extract] = {}
         self._uses = use_counts(subquery.nodes, subquery.roots)
         known = _known_positions(subquery.observations)
+        plain_draws: dict[Hashable, View] = {}
         for node in subquery.nodes:
+            private = node.op == "draw" and self._uses[node] == 1 and node not in known
+            if private and (view := plain_draws.get((node.data, node.args))):
+                self._views[node] = view
+                continue
             self._lower(node, known.get(node))
+            if private and not self._views[node][1]:
+                plain_draws[node.data, node.args] = self._views[node]
         for node in subquery.observations:
             # Each is true now, unless the evidence contradicts itself.
             if node.op not in WEIGHT_OPS and known.get(node, node.data) != 1:
-                self.factors.append(Factor((), Weights((), lambda: np.zeros(()), lambda: np.zeros((), object))))
+                self.factors.append(
+                    Factor((), Weights((), lambda: np.zeros(()), lambda: np.zeros((), object)))
+                )
         self.scopes = [tuple(map(self._variable, target.cells)) for target in subquery.targets]
 
     def _view(self, node: Node) -> View:
@@ -182,19 +208,28 @@ class Lowering:
 
     def _combine(self, node: Node, views: Sequence[View]) -> View:
         places: dict[int, int] = {}
-        parts = tuple([(form, scope and tuple([places.setdefault(v, len(places)) for v in scope])) for form, scope in views])
+        parts = tuple(
+            [
+                (form, scope and tuple([places.setdefault(v, len(places)) for v in scope]))
+                for form, scope in views
+            ]
+        )
         key = (node.op, node.data, node.domain, parts)
         form = self._forms.get(key)
         if form is None:
             form = self._forms[key] = Form(node, node.domain, tuple([self.sizes[v] for v in places]), parts)
-            if node.op != "table" and not tabulation.is_vectorised(node.op, [arg.domain for arg in (*node.args, node)]):
+            if node.op != "table" and not tabulation.is_vectorised(
+                node.op, [arg.domain for arg in (*node.args, node)]
+            ):
                 self.slow_entries += form.size * (node.op != "pick")
         return form, tuple(places)
 
     def _lower(self, node: Node, known: int | None) -> None:
         if node.domain.size > 1 << 17:
-            raise Decline(f"an integer{f' at line {node.span.line}' if node.span else ''} takes too many values for a table")
-        views = [self._view(arg) for arg in node.args]
+            raise Decline(
+                f"an integer{f' at line {node.span.line}' if node.span else ''} takes too many values for a table"
+            )
+        views = list(map(self._view, node.args))
         for place, (form, _) in enumerate(views):
             if form.random and not (node.op == "pick" and place):
                 views[place] = self._materialise(node.args[place])
@@ -203,7 +238,9 @@ class Lowering:
             view = self._narrow(node, view)
         form, scope = self._views[node] = view
         if form.size > MOST_CELLS:
-            raise Decline(f"a table at line {node.span.line if node.span else '?'} would have {form.size:.3g} entries")
+            raise Decline(
+                f"a table at line {node.span.line if node.span else '?'} would have {form.size:.3g} entries"
+            )
         if node.op in WEIGHT_OPS:
             self.factors.append(Factor(scope, self._content(form, None)))
         elif known is not None:
@@ -215,7 +252,9 @@ class Lowering:
     def _stays_a_form(self, node: Node, form: Form) -> bool:
         private = self._uses[node] == 1
         if form.random:
-            fusable = isinstance(node.data, Rows) if node.op == "table" else not tabulation.may_underflow(node)
+            fusable = (
+                isinstance(node.data, Rows) if node.op == "table" else not tabulation.may_underflow(node)
+            )
             return private and fusable and form.size * form.domain.size <= _MULTIPLEXED
         if len(form.shape) <= 1 and form.size <= _MULTIPLEXED:
             return True
@@ -227,7 +266,9 @@ class Lowering:
         for arg in node.args:
             form, scope = self._view(arg)
             extra = math.prod(self.sizes[v] for v in scope if v not in spanned)
-            if (len(scope) > 1 and extra > form.domain.size) or (scope and not form.random and extra >= 8 * form.domain.size):
+            if (len(scope) > 1 and extra > form.domain.size) or (
+                scope and not form.random and extra >= 8 * form.domain.size
+            ):
                 self._materialise(arg)
         view = self._combine(node, [self._view(arg) for arg in node.args])
         if node.op != "pick" or view[0].size * (node.domain.size if view[0].random else 1) <= _MULTIPLEXED:
@@ -281,7 +322,9 @@ def _content(form: Form, known: int | None) -> Weights | Extract:
             weights: Weights = node.data
             return weights
         width = max(node.domain.size, 1)
-        return _extract(node.data, lambda: form.offsets(width)[..., None] + (np.arange(width) if known is None else known))
+        return _extract(
+            node.data, lambda: form.offsets(width)[..., None] + (np.arange(width) if known is None else known)
+        )
     if known is None:
         return form.weights
     if not form.random:
@@ -304,6 +347,9 @@ def _indicator(shape: Shape, holds: Callable[[], Array]) -> Weights:
 def _agreement(form: Form, position: int) -> Callable[[], Array]:
     def holds() -> Array:
         selector, option, result = form.argument_codes()
-        return np.asarray((selector != position) | (tabulation.recode(form.parts[1][0].domain, form.domain, option) == result))
+        return np.asarray(
+            (selector != position)
+            | (tabulation.recode(form.parts[1][0].domain, form.domain, option) == result)
+        )
 
     return holds

@@ -18,21 +18,23 @@ def sweep(scopes: Sequence[Scope], last: Collection[int]) -> list[int]:
 
 
 def smallest_table(variable: int, neighbours: list[set[int]], logs: Sequence[float]) -> float:
-    return sum([logs[other] for other in neighbours[variable]])
+    return sum(map(logs.__getitem__, neighbours[variable]))
 
 
 def least_growth(variable: int, neighbours: list[set[int]], logs: Sequence[float]) -> float:
     """The weight of the links that eliminating the variable would add, then the size of its table."""
     around = neighbours[variable]
-    if len(around) > 40:
+    if len(around) > 30:
         return 1e9 + len(around)
     added = 0.0
     for a in around:
-        added += logs[a] * (sum([logs[b] for b in around - neighbours[a]]) - logs[a])
+        added += logs[a] * (sum(map(logs.__getitem__, around - neighbours[a])) - logs[a])
     return round(added, 6) + smallest_table(variable, neighbours, logs) / 1000
 
 
-def greedy(scopes: Iterable[Scope], sizes: Sequence[int], last: Collection[int], score: Score, seed: int = 0) -> Iterator[int]:
+def greedy(
+    scopes: Iterable[Scope], sizes: Sequence[int], last: Collection[int], score: Score, seed: int = 0
+) -> Iterator[int]:
     """Always the variable with the least score. A seed above 0 perturbs the scores, to try other orders."""
     logs = [math.log2(size) for size in sizes]
     neighbours: list[set[int]] = [set() for _ in sizes]
@@ -45,7 +47,11 @@ def greedy(scopes: Iterable[Scope], sizes: Sequence[int], last: Collection[int],
 
     def entry(variable: int) -> tuple[bool, float, int]:
         crowded = len(neighbours[variable]) > 200
-        return variable in last, math.inf if crowded else score(variable, neighbours, logs) * noise[variable], variable
+        return (
+            variable in last,
+            math.inf if crowded else score(variable, neighbours, logs) * noise[variable],
+            variable,
+        )
 
     current = {variable: entry(variable) for variable in range(len(sizes))}
     heap = sorted(current.values())

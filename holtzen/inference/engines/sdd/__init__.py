@@ -17,9 +17,10 @@ from holtzen.inference.protocol import Bid, Budget, Decline
 MOST_ELEMENTS = 12_000_000
 _MOST_CELLS = 1 << 14
 _START_WORK = 8000
-_HEAD_START = 20_000
-"""Elements that the first order may make before others are tried."""
-_LEAD = 4
+_HEAD_START = 600_000
+"""Other orders are tried once the first is on course for this many elements. Each costs 150 MB to start."""
+_TURN = 5000
+_LEAD = 8
 """The order that has got furthest may do this many times the work of each other."""
 _SAFE_DEPTH = 2000
 _STACK_PER_VARIABLE = 1024
@@ -34,14 +35,13 @@ class Sdd(CircuitEngine):
         cells = sum(math.prod(target.shape) for target in subquery.targets)
         if cells > _MOST_CELLS + 2 * len(subquery.targets):
             raise Decline("the queried table has too many cells")
-        sources = Sources(subquery)
-        work = _START_WORK + 10 * (cells + sum(map(applies_needed, sources.nodes)))
-        return Bid("exact", work, "its values are finite, and its logic may have a small diagram", sources)
+        work = _START_WORK + 10 * (cells + sum(map(applies_needed, subquery.nodes)))
+        return Bid("exact", work, "its values are finite, and its logic has a small diagram")
 
     def compile(self, subquery: SubQuery, bid: Bid, budget: Budget) -> Compiled:
-        sources: Sources = bid.plan
         if bid.work > budget.work:
             raise Decline("it has too many operations on values to compile")
+        sources = Sources(subquery)
         most_elements = int(min(budget.work, MOST_ELEMENTS))
         depth = sum(block.width for block in next(sources.orders()))
         if depth < _SAFE_DEPTH:
@@ -53,9 +53,9 @@ def _race(sources: Sources, most_elements: int) -> Compiled:
     """No estimate tells good orders from bad ones reliably, so they compete for the budget."""
     orders = sources.orders()
     first = Diagrams(sources, next(orders), most_elements)
-    running, spent = {first: first.build()}, 0
+    running = {first: first.build()}
     while running:
-        if sum(entrant.elements for entrant in running) + spent > _HEAD_START:
+        if first.elements * len(sources.nodes) > _HEAD_START * max(first.progress, 1):
             for blocks in orders:
                 entrant = Diagrams(sources, blocks, most_elements)
                 running[entrant] = entrant.build()
@@ -63,7 +63,7 @@ def _race(sources: Sources, most_elements: int) -> Compiled:
         entrant = min(running, key=lambda other: other.elements / (_LEAD if other is leader else 1))
         others = sum(other.elements for other in running if other is not entrant)
         entrant.most_elements = most_elements - others
-        turn_ends = entrant.elements * 1.1 + _HEAD_START / 4
+        turn_ends = entrant.elements * 1.1 + _TURN
         try:
             for _ in running[entrant]:
                 if entrant.elements > turn_ends:
@@ -71,7 +71,6 @@ def _race(sources: Sources, most_elements: int) -> Compiled:
             else:
                 return export(entrant)
         except Overgrown:
-            spent += entrant.elements
             del running[entrant]
     raise Decline(f"its diagrams passed {most_elements:,} elements")
 

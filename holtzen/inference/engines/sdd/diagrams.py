@@ -14,10 +14,10 @@ import numpy as np
 
 from holtzen.inference.circuits import tabulation
 from holtzen.inference.engines.sdd.bits import BIT_OPERATORS, Diagram, Word, Words, choose, resized, width_of
-from holtzen.inference.engines.sdd.sources import Block, Sources
+from holtzen.inference.engines.sdd.sources import Block, Sources, is_word
 from holtzen.inference.protocol import Decline
 from holtzen.ir.domain import Domain
-from holtzen.ir.node import Node
+from holtzen.ir.node import RANDOM_OPS, WEIGHT_OPS, Node
 
 _FEW = 16
 """Integers with no more joint values than this are simpler by cases than by bits."""
@@ -45,8 +45,9 @@ def by_bits(node: Node) -> bool:
 
 def applies_needed(node: Node) -> float:
     """About how many operations on diagrams the node takes."""
-    if node.op in ("source", "word"):
-        return width_of(node.domain) if node.op == "word" else node.domain.size
+    if node.op in RANDOM_OPS or node.op in WEIGHT_OPS:
+        rows = math.prod(arg.domain.size for arg in node.args)
+        return rows * (width_of(node.domain) if is_word(node) else 4 * max(node.domain.size, 1))
     if by_bits(node):
         width = max(width_of(arg.domain) for arg in (node, *node.args) if arg.domain.integral)
         return 6 * width * (width if node.op in ("mul", "floordiv", "mod") else len(node.args) - 1 or 1)
@@ -119,10 +120,15 @@ class Diagrams:
             self._truths[node] = ~self._truth(args[0])
         elif op == "word":
             bits = range((node.domain.size - 1).bit_length())
-            self._bits[node] = [*(self.manager.literal(self.first_variable[Block(node, bit)]) for bit in bits), self.false]
+            self._bits[node] = [
+                *(self.manager.literal(self.first_variable[Block(node, bit)]) for bit in bits),
+                self.false,
+            ]
         elif op == "source":
             cases, block = [self.true], Block(node, 0)
-            for variable in reversed(range(self.first_variable[block], self.first_variable[block] + block.width)):
+            for variable in reversed(
+                range(self.first_variable[block], self.first_variable[block] + block.width)
+            ):
                 cases = [self.manager.literal(sign * variable) & case for sign in (-1, 1) for case in cases]
             self._cases[node] = cases[: node.domain.size]
         elif op == "pick":
@@ -152,7 +158,9 @@ class Diagrams:
     def _pick(self, node: Node) -> None:
         selector, *options = node.args
         if node.domain.kind == "bool" and selector.domain.kind == "bool":
-            self._truths[node] = choose(self._truth(selector), self._truth(options[1]), self._truth(options[0]))
+            self._truths[node] = choose(
+                self._truth(selector), self._truth(options[1]), self._truth(options[0])
+            )
             return
         tests = self._case_list(selector)
         if node.domain.kind == "bool":

@@ -41,7 +41,9 @@ def _read(roots: list[Diagram]) -> tuple[list[int], dict[int, _Branching]]:
             (prime, one), (_, other) = diagram.elements()
             literal, first, second = prime.literal, number(one), number(other)
             pending += ((first, one), (second, other))
-        branchings[own] = _Branching(literal, second, first) if literal > 0 else _Branching(-literal, first, second)
+        branchings[own] = (
+            _Branching(literal, second, first) if literal > 0 else _Branching(-literal, first, second)
+        )
     return numbers, branchings
 
 
@@ -68,26 +70,44 @@ def export(diagrams: Diagrams) -> Compiled:
     layers, live = [], list(top)
     for block in diagrams.blocks:
         weights, offset = block.node.data if block.node.op == "source" else (bit, 0)
-        size, first = block.node.domain.size if block.node.op == "source" else 2, diagrams.first_variable[block]
+        size, first = (
+            block.node.domain.size if block.node.op == "source" else 2,
+            diagrams.first_variable[block],
+        )
         reached = [(place, 0, number) for place, number in enumerate(live)]
         for variable in range(first, first + block.width):
             reached = [
                 (place, 2 * code + side, child)
                 for place, code, number in reached
-                for side, child in enumerate(branchings[number][1:] if branchings[number][0] == variable else (number, number))
+                for side, child in enumerate(
+                    branchings[number][1:] if branchings[number][0] == variable else (number, number)
+                )
                 if child != _FALSE
             ]
         below: dict[int, int] = {}
         reached = [entry for entry in reached if entry[1] < size]
         children = [below.setdefault(child, len(below)) for _, _, child in reached]
-        layers.append((weights, _indices(children, [offset + e[1] for e in reached], [e[0] for e in reached]), len(live), len(reached)))
+        layers.append(
+            (
+                weights,
+                _indices(children, [offset + e[1] for e in reached], [e[0] for e in reached]),
+                len(live),
+                len(reached),
+            )
+        )
         live = list(below)
     register = circuit.leaf(_reciprocal(diagrams.sources.word_values))
     for weights, indices, size, terms in reversed(layers):
-        register = circuit.add(Scatter(register, circuit.leaf(weights), indices, False), (max(size, 1),), terms)
+        register = circuit.add(
+            Scatter(register, circuit.leaf(weights), indices, False), (max(size, 1),), terms
+        )
     outputs, cells = [], iter(numbers)
     for target, diagram_list in zip(diagrams.sources.targets, diagrams.outputs, strict=True):
-        filled = [(top[number], place) for place, number in zip(range(len(diagram_list)), cells, strict=False) if number != _FALSE]
+        filled = [
+            (top[number], place)
+            for place, number in zip(range(len(diagram_list)), cells, strict=False)
+            if number != _FALSE
+        ]
         step = Scatter(register, ONE, _indices([e[0] for e in filled], [0], [e[1] for e in filled]), False)
         outputs.append(circuit.add(step, target.shape, len(filled)))
     return Compiled(circuit, outputs)

@@ -41,6 +41,10 @@ class Block(NamedTuple):
         return (self.node.domain.size - 1).bit_length() if self.node.op == "source" else 1
 
 
+def is_word(node: Node) -> bool:
+    return node.op == "draw" and node.data.name == "unif" and node.domain.size > _WIDEST_BLOCK
+
+
 class Sources:
     """A "word" node is uniform over a power of two values."""
 
@@ -62,8 +66,10 @@ class Sources:
         self.graph.span = node.span
         shape = tuple(arg.domain.size for arg in args)
         if math.prod(shape) > _MOST_ROWS:
-            raise Decline(f"the parameters at line {node.span.line if node.span else '?'} take too many values")
-        if node.op == "draw" and node.data.name == "unif" and node.domain.size > _WIDEST_BLOCK:
+            raise Decline(
+                f"the parameters at line {node.span.line if node.span else '?'} take too many values"
+            )
+        if is_word(node):
             bounds = list(itertools.product(*(arg.domain.values for arg in args)))
             return self._by_row(node.domain, args, lambda row: self._uniform(*bounds[row]))
         if not node.domain.listed and node.op not in WEIGHT_OPS:
@@ -74,13 +80,17 @@ class Sources:
             return self._by_row(node.domain, args, lambda row: self._source(weights, row * size, node.domain))
         # A source that is made to equal the row contributes that row's weight.
         rows = self._source(weights, 0, integers(0, math.prod(shape) - 1))
-        return self._by_row(BOOLEAN, args, lambda row: Node("eq", (rows, self.graph.node(row)), None, BOOLEAN, None))
+        return self._by_row(
+            BOOLEAN, args, lambda row: Node("eq", (rows, self.graph.node(row)), None, BOOLEAN, None)
+        )
 
     def _tabulate(self, node: Node, shape: tuple[int, ...]) -> Weights:
         key = (node.op, node.data, node.domain, *(arg.domain for arg in node.args))
         if key not in self._weights:
             grids = np.indices(shape, sparse=True)
-            values = [tabulation.values_at(arg.domain, grid) for arg, grid in zip(node.args, grids, strict=True)]
+            values = [
+                tabulation.values_at(arg.domain, grid) for arg, grid in zip(node.args, grids, strict=True)
+            ]
             tabulate = tabulation.draw_weights if node.op == "draw" else tabulation.observed_weights
             self._weights[key] = tabulate(node, values, shape)
         return self._weights[key]
@@ -88,7 +98,9 @@ class Sources:
     def _source(self, weights: Weights, offset: int, domain: Domain) -> Node:
         return Node("source", (), Row(weights, offset), domain, self.graph.span)
 
-    def _by_row(self, domain: Domain, args: Sequence[Node], make: Callable[[int], Node], row: int = 0) -> Node:
+    def _by_row(
+        self, domain: Domain, args: Sequence[Node], make: Callable[[int], Node], row: int = 0
+    ) -> Node:
         if not args:
             return make(row)
         size = args[0].domain.size
@@ -125,7 +137,9 @@ class Sources:
             else:
                 bits = range((node.domain.size - 1).bit_length())
                 groups["word", related.find(node)] += [Block(node, bit) for bit in bits]
-        return [block for group in groups.values() for block in sorted(group, key=lambda block: block.bit)][::-1]
+        return [block for group in groups.values() for block in sorted(group, key=lambda block: block.bit)][
+            ::-1
+        ]
 
 
 def _is_source(node: Node) -> bool:
@@ -151,7 +165,9 @@ def _depth_first(roots: list[Node]) -> list[Node]:
 
 def _by_distance(nodes: list[Node]) -> list[Node]:
     """Breadth first from one end, which finds the layout of a network however its links were listed."""
-    neighbours: dict[Node, list[Node]] = {node: [arg for arg in node.args if arg.op != "const"] for node in nodes}
+    neighbours: dict[Node, list[Node]] = {
+        node: [arg for arg in node.args if arg.op != "const"] for node in nodes
+    }
     for node in nodes:
         for arg in node.args:
             if arg.op != "const":

@@ -13,7 +13,7 @@ from holtzen.ir.distributions import DISTRIBUTIONS
 from holtzen.ir.errors import InputError, Span
 from holtzen.ir.graph import Graph, Operand
 from holtzen.ir.linear import linear_form
-from holtzen.ir.node import FALSE, TRUE, Node, ancestors, is_soft, use_counts
+from holtzen.ir.node import FALSE, TRUE, WEIGHT_OPS, Node, ancestors, is_soft, use_counts
 
 
 class _Demand(NamedTuple):
@@ -90,9 +90,13 @@ class _Pinner:
         self.pins = {}
 
     def _require(self, guard: Node, condition: Node) -> None:
-        self.done.append(condition if guard is TRUE else self.graph.apply("or", self.graph.negate(guard), condition))
+        self.done.append(
+            condition if guard is TRUE else self.graph.apply("or", self.graph.negate(guard), condition)
+        )
 
-    def _then(self, demand: _Demand, node: Node, value: Operand, slope: Operand = 1, where: Node = TRUE) -> None:
+    def _then(
+        self, demand: _Demand, node: Node, value: Operand, slope: Operand = 1, where: Node = TRUE
+    ) -> None:
         graph = self.graph
         guard = graph.apply("and", demand.guard, where)
         scaled = demand.slope if slope == 1 else graph.apply("mul", demand.slope, slope)
@@ -105,7 +109,9 @@ class _Pinner:
 
     def _meet(self, demand: _Demand) -> None:
         node, value = demand.node, demand.value
-        if node.op == "draw" and (_is_real(node) or (_has_soft_mass(node) and not _is_real(value))):
+        if node.op in WEIGHT_OPS:
+            self.done.append(node)
+        elif node.op == "draw" and (_is_real(node) or (_has_soft_mass(node) and not _is_real(value))):
             self._pin(demand)
         elif value is TRUE and node in self.equalities:
             self._hold(demand)
@@ -149,6 +155,8 @@ class _Pinner:
     def _solve(self, demand: _Demand) -> None:
         """Peel one operator off a continuous node."""
         graph, node, value = self.graph, demand.node, demand.value
+        if not node.args:
+            raise _unsolvable(demand)
         apply, a, b = graph.apply, node.args[0], node.args[-1]
         if node.op == "pick":
             self._solve_options(demand)
@@ -263,7 +271,9 @@ class _Pinner:
             self.pins[draw] = graph.select(guard, pinned, graph.draw(draw.data, draw.args))
         self.done.append(graph.density(draw.data, guard, value, *draw.args))
         if slope.op != "const" or abs(slope.data) != 1:
-            self.done.append(graph.weight(graph.select(guard, graph.apply("div", 1, graph.apply("abs", slope)), 1)))
+            self.done.append(
+                graph.weight(graph.select(guard, graph.apply("div", 1, graph.apply("abs", slope)), 1))
+            )
 
 
 def _unsolvable(demand: _Demand) -> InputError:

@@ -1,0 +1,104 @@
+"""Answers with none of holtzen involved: CPython runs a finite model once for each sequence of draws."""
+
+import math
+import re
+from collections import defaultdict
+
+
+class TooManyRuns(Exception):
+    pass
+
+
+class _Rejected(BaseException):
+    pass
+
+
+class _Replay:
+    """Follows a script of choices, then takes the first option of each draw and notes the others."""
+
+    def __init__(self, script, pending):
+        self.script, self.pending = script, pending
+        self.taken = []
+        self.weight = 1.0
+
+    def choose(self, options):
+        weights = [weight for _, weight in options]
+        if min(weights) < 0 or abs(sum(weights) - 1) > 1e-6:
+            raise ValueError("bad parameter")
+        options = [option for option in options if option[1]]
+        if len(self.taken) < len(self.script):
+            index = self.script[len(self.taken)]
+        else:
+            index = 0
+            self.pending += [[*self.taken, other] for other in range(1, len(options))]
+        self.taken.append(index)
+        self.weight *= options[index][1] / sum(weights)
+        return options[index][0]
+
+    def language(self):
+        def categorical(weights):
+            pairs = weights.items() if isinstance(weights, dict) else enumerate(weights)
+            return self.choose(list(pairs))
+
+        def binomial(n, p):
+            if not 0 <= p <= 1:
+                raise ValueError("bad parameter")
+            return self.choose([(k, math.comb(n, k) * p**k * (1 - p) ** (n - k)) for k in range(n + 1)])
+
+        def observe(condition, *value):
+            if not (value[0] is None or condition == value[0] if value else condition):
+                raise _Rejected
+
+        return {
+            "flip": lambda p: self.choose([(False, 1 - p), (True, p)]),
+            "unif": lambda lo, hi: self.choose([(k, 1 / (hi - lo + 1)) for k in range(lo, hi + 1)]),
+            "categorical": categorical,
+            "binomial": binomial,
+            "observe": observe,
+            "reachable": _reachable,
+        }
+
+
+def _reachable(links, source, directed=False):
+    arcs = [(a, b) for a, b, up in links if up]
+    arcs += [] if directed else [(b, a) for a, b in arcs]
+    seen = {source}
+    while fresh := {b for a, b in arcs if a in seen} - seen:
+        seen |= fresh
+    return {node: node in seen for link in [(source, source), *links] for node in link[:2]}
+
+
+def enumerate_runs(source, expressions, most_runs=20_000):
+    """The distribution of the tuple of `expressions`; "crash" if a run can crash; "impossible" if none survives."""
+    code = compile(re.sub(r"(?m)^from holtzen import \*$", "", source), "model", "exec")
+    questions = [compile(expression, "query", "eval") for expression in expressions]
+    table, pending = defaultdict(float), [[]]
+    for _ in range(most_runs):
+        if not pending:
+            total = sum(table.values())
+            return {key: weight / total for key, weight in table.items()} if total else "impossible"
+        replay = _Replay(pending.pop(), pending)
+        variables = replay.language()
+        try:
+            exec(code, variables)
+            table[tuple(frozen(eval(question, variables)) for question in questions)] += replay.weight
+        except _Rejected:
+            pass
+        except Exception:
+            return "crash"
+    raise TooManyRuns
+
+
+def frozen(value):
+    if isinstance(value, list | tuple):
+        return (type(value).__name__, *map(frozen, value))
+    if isinstance(value, set | dict):
+        return frozenset(map(frozen, value.items() if isinstance(value, dict) else value))
+    return value
+
+
+def marginal(table, place):
+    result = defaultdict(float)
+    for key, probability in table.items():
+        result[key[place]] += probability
+    return dict(result)
