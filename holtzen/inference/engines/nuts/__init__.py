@@ -1,0 +1,54 @@
+"""Hamiltonian Monte Carlo with NumPyro: NUTS chains, or tempering with HMC moves where chains will not do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from holtzen.abstraction.subquery import SubQuery
+from holtzen.inference.montecarlo.campaign import Campaign, require_samplable
+from holtzen.inference.montecarlo.direct import Importance, Rejection, survey
+from holtzen.inference.montecarlo.estimation import Sampler
+from holtzen.inference.montecarlo.model import Session
+from holtzen.inference.montecarlo.moves import Jump, Redraw
+from holtzen.inference.montecarlo.tempering import Move, Tempering
+from holtzen.inference.protocol import Bid, Budget, Decline, Solution
+
+_START_WORK = 4_000_000
+_WORK_PER_NODE = 1000
+_MOST_SEARCHED_DRAWS = 60
+
+
+class Nuts:
+    name = "nuts"
+
+    def bid(self, subquery: SubQuery) -> Bid:
+        require_samplable(subquery)
+        if subquery.finite:
+            raise Decline("it has no continuous draws")
+        work = _START_WORK + _WORK_PER_NODE * len(subquery.nodes)
+        return Bid("sampled", work, "its posterior has a gradient to follow", Campaign(subquery, _ladder))
+
+    def solve(self, subquery: SubQuery, bid: Bid, budget: Budget) -> Solution:
+        campaign: Campaign = bid.plan
+        return campaign.solve(budget)
+
+
+def _ladder(subquery: SubQuery, session: Session) -> Iterator[Sampler]:
+    if not subquery.observations:
+        yield Rejection(subquery, session)
+        return
+    found = survey(subquery, session)
+    model = found.model
+    proposal = found.proposal(may_temper=model.dimension <= _MOST_SEARCHED_DRAWS)
+    if not model.dimension:
+        yield Importance(model, proposal)
+        return
+
+    from holtzen.inference.engines.nuts.chains import Chains
+    from holtzen.inference.engines.nuts.leapfrog import Hamiltonian
+
+    # Chains neither weigh modes against each other, nor pass walls, nor give a marginal likelihood.
+    if not (subquery.needs_evidence or found.has_distant_modes or found.is_walled) and model.continuous:
+        yield Chains(model, proposal.fitted)
+    moves: list[Move] = [Jump(), Hamiltonian(model, proposal.mixture)]
+    yield Tempering(model, proposal.mixture, moves if model.continuous else [*moves, Redraw()], 512, 10)

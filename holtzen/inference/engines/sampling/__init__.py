@@ -1,0 +1,59 @@
+"""Sampling in NumPy: simulation, adaptive importance sampling, and tempering where no proposal fits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from holtzen.abstraction.subquery import SubQuery
+from holtzen.inference.montecarlo.campaign import Campaign, require_samplable
+from holtzen.inference.montecarlo.direct import Importance, Rejection, survey
+from holtzen.inference.montecarlo.estimation import Sampler
+from holtzen.inference.montecarlo.exploration import is_rough
+from holtzen.inference.montecarlo.model import Session, core_draws
+from holtzen.inference.montecarlo.moves import plain_moves
+from holtzen.inference.montecarlo.tempering import Tempering
+from holtzen.inference.protocol import Bid, Budget, Decline, Solution
+from holtzen.ir.node import WEIGHT_OPS
+
+_WORK_PER_NODE = 100
+_MANY_DRAWS = 60
+_SEARCH_WORK = 100_000
+_WORST_REJECTION_WORK = 100.0
+"""For each surviving run."""
+_LEAST_EFFICIENCY = 0.02
+
+
+class Sampling:
+    name = "sampling"
+
+    def bid(self, subquery: SubQuery) -> Bid:
+        require_samplable(subquery)
+        work, reason = _WORK_PER_NODE * len(subquery.nodes), "with no evidence, it can be simulated"
+        if subquery.observations:
+            work, reason = work + _SEARCH_WORK, "a proposal can be fitted to its posterior"
+        return Bid("sampled", min(work, 2_500_000), reason, Campaign(subquery, _ladder))
+
+    def solve(self, subquery: SubQuery, bid: Bid, budget: Budget) -> Solution:
+        campaign: Campaign = bid.plan
+        return campaign.solve(budget)
+
+
+def _ladder(subquery: SubQuery, session: Session) -> Iterator[Sampler]:
+    if not any(node.op in WEIGHT_OPS for node in subquery.observations):
+        rejection = Rejection(subquery, session)
+        searchable = all(draw.domain.size < 1 << 40 for draw in core_draws(subquery.observations))
+        rejection.measure(1 + subquery.finite if searchable else 3)
+        cheap = rejection.work_per_sample < _WORST_REJECTION_WORK * rejection.efficiency
+        if cheap or rejection.efficiency > 0.1 or (rejection.efficiency and not searchable):
+            yield rejection
+    found = survey(subquery, session)
+    model = found.model
+    # With so many smooth dimensions, gradients beat tempering's random moves.
+    vast = model.dimension > _MANY_DRAWS and model.continuous and not found.is_walled
+    proposal = found.proposal(may_temper=not vast)
+    if proposal.efficiency > _LEAST_EFFICIENCY:
+        yield Importance(model, proposal)
+    if vast:
+        raise Decline(f"no proposal fits the posterior of its {model.dimension:,} continuous draws")
+    if model.dimension:
+        yield Tempering(model, proposal.mixture, plain_moves(is_rough(model)), 1024, 20)

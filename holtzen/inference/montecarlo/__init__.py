@@ -1,0 +1,1 @@
+"""What the `sampling` and `nuts` engines share. Nothing here imports JAX."""

@@ -1,0 +1,140 @@
+"""Sampling one sub-query to a given effort, with ever stronger samplers until the diagnostics pass."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Protocol
+
+import numpy as np
+
+from holtzen.abstraction.subquery import SubQuery
+from holtzen.inference.integrand import Evaluation
+from holtzen.inference.montecarlo import tails
+from holtzen.inference.montecarlo.model import Session
+from holtzen.inference.montecarlo.tally import BATCHES, Tally, TargetTally
+from holtzen.inference.protocol import Decline, Table
+
+_MOST_DOUBLINGS = 3
+_MOST_AT_ONCE = 1 << 16
+_MOST_ENTRIES_AT_ONCE = 1 << 23
+_SPARE_WORK = 30_000
+"""Samples this cheap are taken whether or not they were asked for."""
+_TAIL_WORK = 3_000_000
+_TAIL_SAMPLES = 200_000
+_HEAVIEST_FOR_A_MEAN = 0.5
+_HEAVIEST_FOR_A_VARIANCE = 0.3
+_NO_MEAN = 0.85
+
+
+class Unreliable(Decline):
+    """A sampler failed its diagnostics. A stronger one may pass them."""
+
+
+class Sampler(Protocol):
+    absolute: bool
+    """Whether the mean of its weights is the marginal likelihood."""
+    efficiency: float
+    """About how many independent samples each of its samples is worth."""
+    work_per_sample: float
+
+    def draw(self, size: int) -> Evaluation:
+        """In `BATCHES` equal runs, each independent of the others."""
+
+
+Ladder = Callable[[SubQuery, Session], Iterator[Sampler]]
+"""The samplers to try in turn."""
+
+
+class Estimate:
+    def __init__(self, subquery: SubQuery, session: Session, ladder: Ladder) -> None:
+        self.subquery = subquery
+        self._session = session
+        self._samplers = ladder(subquery, session)
+        self._orders = [
+            tails.infinite_order(target.moment, subquery.observations) if target.moment else math.inf
+            for target in subquery.targets
+        ]
+        widths = len(subquery.draws) + 4 * len(subquery.targets)
+        self._at_once = max(min(_MOST_AT_ONCE, _MOST_ENTRIES_AT_ONCE // widths) // BATCHES, 32) * BATCHES
+        self._next_sampler(Decline("no sampler suits it"))
+
+    def _next_sampler(self, failure: Decline) -> None:
+        sampler = next(self._samplers, None)
+        if sampler is None:
+            raise failure
+        self.sampler = sampler
+        self.tally = Tally(self.subquery.targets)
+        self._surplus = 0.0
+
+    def reach(self, effort: float) -> None:
+        while True:
+            try:
+                return self._extend(effort)
+            except Unreliable as failure:
+                self._next_sampler(failure)
+
+    def _extend(self, effort: float) -> None:
+        """The number of samples stays in proportion to the effort, which is how the caller steers."""
+        wanted = effort / self.sampler.efficiency
+        work = wanted * (self.sampler.work_per_sample + 0.1 * len(self.subquery.targets))
+        self._surplus = self._surplus or float(np.clip(_SPARE_WORK / (work + 1), 1, 8))
+        for doublings in range(_MOST_DOUBLINGS + 1):
+            self._sample(wanted * self._surplus)
+            if not (fault := self.tally.fault(effort)):
+                break
+            if doublings == _MOST_DOUBLINGS:
+                raise Unreliable(fault)
+            self._surplus *= 2
+        while self._tails_are_in_doubt():
+            self._surplus *= 4
+            self._sample(wanted * self._surplus)
+
+    def _sample(self, count: float) -> None:
+        self._session.require((count - self.tally.count) * self.sampler.work_per_sample)
+        while (missing := count - self.tally.count) > 0:
+            size = missing / math.ceil(missing / self._at_once)
+            self.tally.add(self.sampler.draw(max(math.ceil(size / BATCHES), 16) * BATCHES))
+
+    def _tail_index(self, own: TargetTally) -> tuple[float, float]:
+        return (
+            (0.0, 0.0) if own.is_light else tails.tail_index(own.unweighted_values(self._session.generator))
+        )
+
+    def _tails_are_in_doubt(self) -> bool:
+        """The further out the samples reach, the better a heavy tail is told from a merely skewed one."""
+        tally = self.tally
+        if tally.effective_size > _TAIL_SAMPLES or tally.count * self.sampler.work_per_sample > _TAIL_WORK:
+            return False
+        for own, order in zip(tally.targets, self._orders, strict=True):
+            index, error = self._tail_index(own) if order > 2 else (0, 0)
+            if index + 2 * error > _heaviest(own):
+                return True
+        return False
+
+    def tables(self) -> list[Table]:
+        """With the axes (batches, cells)."""
+        return [self._table(own, order) for own, order in zip(self.tally.targets, self._orders, strict=True)]
+
+    def _table(self, own: TargetTally, order: float) -> Table:
+        table, moment = own.batches(self.tally.count), own.target.moment
+        if not moment or table.means is None or table.variances is None:
+            return table
+        index = self._tail_index(own)[0] if order > 2 else 0.0
+        # Other evidence may yet rule out the cells that make a moment infinite.
+        infinite = math.nan if own.target.cells else math.inf
+        if order <= 1 or index > _NO_MEAN:
+            one_sided = order <= 1 and math.isfinite(max(moment.domain.low, -moment.domain.high))
+            table.means[:] = (
+                (infinite if math.isfinite(moment.domain.low) else -infinite) if one_sided else math.nan
+            )
+            table.variances[:] = math.nan
+        elif order <= 2 or index > _HEAVIEST_FOR_A_MEAN:
+            table.variances[:] = infinite if order <= 2 else math.nan
+        elif own.target.detail == "variance" and (order <= 4 or index > _HEAVIEST_FOR_A_VARIANCE):
+            raise Decline("the tails are too heavy for a sampled variance to have an error bar")
+        return table
+
+
+def _heaviest(own: TargetTally) -> float:
+    return _HEAVIEST_FOR_A_VARIANCE if own.target.detail == "variance" else _HEAVIEST_FOR_A_MEAN

@@ -1,0 +1,223 @@
+"""Finding where the posterior lies, and fitting a proposal to it.
+
+Three searches feed one mixture: the prior's own samples, Newton's method from many starts, and tempering.
+Rounds of importance sampling then correct its weights and shapes.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from holtzen.abstraction.subquery import SubQuery
+from holtzen.inference.montecarlo import mixtures, modes
+from holtzen.inference.montecarlo.guidance import Likelihood
+from holtzen.inference.montecarlo.mixtures import Component, Mixture, effective_size
+from holtzen.inference.montecarlo.model import Density, Model
+from holtzen.inference.montecarlo.moves import plain_moves
+from holtzen.inference.montecarlo.tempering import Tempering
+from holtzen.inference.protocol import Decline
+from holtzen.ir.arrays import LOG_NEGLIGIBLE
+from holtzen.ir.graph import Graph
+from holtzen.ir.node import Node
+from holtzen.ir.plate import Plate
+from holtzen.ir.weights import Array
+
+_PILOT_WORK = 60_000
+_NEWTON_WORK = 300_000
+_MOST_NEWTON_WORK = 4_000_000
+_NEWTON_ROUNDS = 10
+_CHEAP_POINT = 8.0
+"""Tempering is always tried where a point takes less work than this."""
+_PRIOR_SUFFICES = 0.25
+_GOOD = 0.5
+_POOR = 0.1
+_MOST_REFITS = 5
+_MOST_COMPONENTS = 16
+_GUIDE_ROUNDS = 6
+_SEARCH_ROWS = 500
+_FEWEST_LEADS = 10
+
+
+class Proposal(NamedTuple):
+    fitted: Mixture
+    mixture: Mixture
+    """The one to sample: `fitted` with its defences."""
+    efficiency: float
+    """The effective sample size of importance sampling, for each sample."""
+
+
+class Survey:
+    """What cheap searches say about a model's posterior."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._generator = model.session.generator
+        self._pilot_size = int(np.clip(_PILOT_WORK / model.work_per_point, 256, 4096))
+        self._guided = self._guide()
+        searched = _thinned(model)
+        standard = Mixture.standard(model.dimension)
+        self._points = standard.sample(self._pilot_size, self._generator)
+        density = searched.density(self._points)
+        if not model.has_fixed_count and density.constrained.max() > -np.inf:
+            model.fewest = density.counts[density.constrained > -np.inf].min()
+            density = searched.density(self._points)
+        self._heights = density.constrained
+        self.is_lost = (
+            bool(np.count_nonzero(density.logs > LOG_NEGLIGIBLE) < _FEWEST_LEADS) and not model.has_supports
+        )
+        """Whether the weight is 0 almost everywhere, with nothing to show the way."""
+        self.is_walled = bool(np.mean(density.violations == 0) < _POOR)
+        """Whether the hard constraints alone rule out most of the prior."""
+        efficiency = effective_size(self._heights - standard.log_density(self._points)) / self._pilot_size
+        self.prior = Proposal(standard, standard, efficiency * (searched is model))
+        self.peaks = self._peaks(searched) if model.continuous and model.dimension else []
+
+    def _guide(self) -> Mixture | None:
+        """Fit the guide and the upper levels in turn. What is left of the guided draws is nearly standard."""
+        model = self.model
+        if not model.guide.places:
+            return None
+        upper = [place for place, draw in enumerate(model.coordinates) if draw not in model.guide.places]
+        likelihood, point = (
+            Likelihood(model.observations, model.summed, model.coordinates),
+            np.zeros(model.dimension),
+        )
+        root = np.eye(model.dimension)
+
+        def density(points: Array) -> Density:
+            whole = np.zeros((model.dimension, points.shape[1]))
+            whole[upper] = points
+            return model.density(whole)
+
+        for _ in range(_GUIDE_ROUNDS):
+            cloud = point[:, None] + np.hstack(
+                [0 * root[:, :1], self._generator.standard_normal((len(point), 16))]
+            )
+            cloud[upper] = point[upper, None]
+            values = model.values(cloud)
+            model.session.spend(likelihood.fit(model.guide, values[:, 0], values.std(axis=1)))
+            start = point[upper, None]
+            if (
+                upper
+                and self._newton_work(len(upper)) < _NEWTON_WORK
+                and (height := density(start).constrained)[0] > -np.inf
+            ):
+                (peak,) = modes.climb(density, modes.starting_at(start, height))
+                point[upper], root[np.ix_(upper, upper)] = peak.point, peak.root
+        return Mixture([Component.around(1, point, root)])
+
+    def _newton_work(self, dimension: int, model: Model | None = None) -> float:
+        return _NEWTON_ROUNDS * modes.points_per_round(dimension) * (model or self.model).work_per_point
+
+    def _peaks(self, searched: Model) -> list[modes.Peak]:
+        """Half the starts are the prior's best samples, and half are any."""
+        work, possible = (
+            self._newton_work(searched.dimension, searched),
+            np.flatnonzero(self._heights > -np.inf),
+        )
+        if work > _MOST_NEWTON_WORK / 4 or not possible.size:
+            return []
+        half = int(np.clip(_NEWTON_WORK / work / 2, 2, 24))
+        chosen = np.union1d(possible[np.argsort(-self._heights[possible])[:half]], possible[:half])
+        peaks = modes.climb(
+            searched.density, modes.starting_at(self._points[:, chosen], self._heights[chosen])
+        )
+        if searched is self.model:
+            return peaks
+        centres = np.array([own.centre for own in modes.laplace(peaks).components]).T
+        starts = modes.starting_at(centres, self.model.density(centres).constrained)
+        possible_starts = [peak for peak in starts if peak.height > -np.inf]
+        return modes.climb(self.model.density, possible_starts)
+
+    @property
+    def has_distant_modes(self) -> bool:
+        return bool(self.peaks) and int(np.count_nonzero(modes.masses(self.peaks) > 1e-4)) > 1
+
+    def local_guess(self) -> Mixture | None:
+        """From the searches that follow the slope."""
+        return modes.laplace(self.peaks) if self.peaks else self._guided
+
+    def proposal(self, may_temper: bool = True) -> Proposal:
+        """The best that can be fitted. Tempering finds what slopes do not lead to, but takes many points."""
+        model, guess = self.model, self.local_guess()
+        if not model.dimension:
+            return self.prior._replace(efficiency=1.0)
+        found = [guess] if guess else []
+        if self.prior.efficiency * self._pilot_size > 50 + 4 * model.dimension:
+            logs = self._heights - self.prior.mixture.log_density(self._points)
+            found.append(mixtures.fit(self._points, logs, _MOST_COMPONENTS))
+        if self.prior.efficiency > _PRIOR_SUFFICES:
+            return self._refined(found or [self.prior.fitted])
+        if found and (model.work_per_point > _CHEAP_POINT or not may_temper):
+            best = self._refined(found)
+            if best.efficiency > _POOR or not may_temper:
+                return best
+            found = [best.fitted]
+        elif not may_temper:
+            return self.prior
+        return self._refined([*found, self._tempered()])
+
+    def _tempered(self) -> Mixture:
+        model = self.model
+        size = 1024 if model.work_per_point < 4 * _CHEAP_POINT else 512
+        pilot = Tempering(model, self.prior.mixture, plain_moves(is_rough(model)), size, 6).pilot
+        return mixtures.fit(pilot.points, np.zeros(size), _MOST_COMPONENTS, 0.5)
+
+    def _refined(self, found: list[Mixture]) -> Proposal:
+        """Refit to the weighted samples while that helps."""
+        model, size = self.model, self._pilot_size
+        fitted = Mixture([component for mixture in found for component in mixture.components])
+        best = Proposal(fitted, fitted, -1.0)
+        for _ in range(_MOST_REFITS):
+            mixture = fitted.defended()
+            points = mixture.sample(size, self._generator)
+            logs = model.density(points).constrained - mixture.log_density(points)
+            previous, efficiency = best.efficiency, effective_size(logs) / size
+            if efficiency > previous:
+                best = Proposal(fitted, mixture, efficiency)
+            if efficiency > _GOOD or efficiency < 1.1 * previous or efficiency * size < 5:
+                break
+            fitted = _refitted(fitted, points, logs)
+            size = max(size, min(4 * size, 30 * model.dimension, 8192))
+        return best
+
+
+def _refitted(old: Mixture, points: Array, logs: Array) -> Mixture:
+    """The old components stay on with a small weight, so that no mode is ever forgotten."""
+    wanted = min(10 * (len(points) + 3), len(logs) // 4)
+    if effective_size(logs) < wanted:
+        logs = np.minimum(logs, np.sort(logs[logs > -np.inf])[-wanted // 2 :][0])
+    new = mixtures.fit(points, logs, _MOST_COMPONENTS)
+    centres = np.array([component.centre for component in old.components]).T
+    lost = new.log_density(centres) < old.log_density(centres) - 3 - len(points) / 4
+    return Mixture(
+        [*new.components, *(own for own, gone in zip(old.scaled(0.05), lost, strict=True) if gone)]
+    )
+
+
+def is_rough(model: Model) -> bool:
+    return model.has_constraints or not model.continuous
+
+
+def _thinned(model: Model) -> Model:
+    """With a sample of each plate's rows, so that many starts are affordable."""
+    graph = Graph()
+
+    def thin(node: Node) -> Node:
+        if node.op != "plate":
+            return node
+        plate: Plate = node.data
+        rows = len(next(iter(plate.columns.values())))
+        kept = model.session.generator.permutation(rows)[:_SEARCH_ROWS]
+        columns = {own: np.asarray(column)[kept] for own, column in plate.columns.items()}
+        return graph.plate(Plate(plate.parameters, columns, plate.densities), node.args)
+
+    if model.has_fixed_count and any(node.op == "plate" for node in model.observations):
+        with suppress(Decline):
+            return Model(
+                SubQuery((), list(map(thin, model.observations))), model.summed, model.session, model.guide
+            )
+    return model

@@ -1,0 +1,155 @@
+"""Weighted samples, summed into one table for each target and batch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from holtzen.abstraction.subquery import Target
+from holtzen.inference import tables
+from holtzen.inference.integrand import Evaluation, Reading
+from holtzen.inference.montecarlo.mixtures import effective_size, log_total, resampled, shares
+from holtzen.inference.montecarlo.tails import is_light
+from holtzen.inference.protocol import QUANTILE_LEVELS, Table
+from holtzen.ir.weights import Array
+
+BATCHES = 32
+_MOST_KEPT = 3_000_000
+_LARGEST_MOMENT = 1e140
+
+
+class Tally:
+    """Samples come in equal runs, one for each batch. The mean of their weights is the estimate."""
+
+    def __init__(self, targets: Sequence[Target]) -> None:
+        self.count = 0
+        self.fewest = math.inf
+        self.targets = [TargetTally(target, _MOST_KEPT // len(targets)) for target in targets]
+        self._forget_weights()
+
+    def _forget_weights(self) -> None:
+        self._batch_logs = np.full(BATCHES, -np.inf)
+        self._log_squares = self._largest = -math.inf
+
+    def add(self, evaluation: Evaluation) -> None:
+        logs, counts = evaluation.log_weights, evaluation.densities
+        self.count += len(logs)
+        if logs.max() == -np.inf:
+            return
+        if (fewest := counts[logs > -np.inf].min()) < self.fewest:
+            self.fewest = fewest
+            self._forget_weights()
+        leading = np.where(counts == self.fewest, logs, -np.inf)
+        self._batch_logs = np.logaddexp(self._batch_logs, log_total(leading.reshape(BATCHES, -1).T))
+        self._log_squares = float(np.logaddexp(self._log_squares, log_total(2 * leading)))
+        self._largest = max(self._largest, leading.max())
+        for target, reading in zip(self.targets, evaluation.readings, strict=True):
+            target.add(logs, counts, reading)
+
+    @property
+    def log_mean(self) -> float:
+        return float(log_total(self._batch_logs)) - math.log(self.count)
+
+    @property
+    def effective_size(self) -> float:
+        return (
+            math.exp(2 * log_total(self._batch_logs) - self._log_squares) if self.fewest < math.inf else 0.0
+        )
+
+    def fault(self, effort: float) -> str:
+        """Why the spread of the batches cannot be trusted yet, or nothing."""
+        if self.effective_size < effort / 2:
+            return f"{self.count:,} samples were worth only {self.effective_size:,.0f} independent ones"
+        if 2 * self._largest - self._log_squares > math.log(0.15):
+            return "a few samples carry too much of the weight"
+        if effective_size(self._batch_logs) < 0.75 * BATCHES:
+            return "independent runs disagree about the weight of the evidence"
+        return ""
+
+
+class TargetTally:
+    def __init__(self, target: Target, most_kept: int) -> None:
+        self.target = target
+        self.cells = math.prod(target.shape)
+        nothing = np.zeros((BATCHES * self.cells, 1))
+        moments = nothing if target.moment else None
+        self.sums = Table(nothing - np.inf, 0.0, nothing.astype(int), None, moments, moments)
+        """With one row for each batch and cell."""
+        self._log_squares = np.full(self.cells, -np.inf)
+        self._kept: list[tuple[Array, Array, Array]] = []
+        self.is_light = not target.moment or is_light(target.moment)
+        self._room = most_kept if target.detail == "quantiles" or not self.is_light else 0
+
+    def add(self, log_weights: Array, densities: Array, reading: Reading) -> None:
+        logs = log_weights + reading.log_shares
+        alive = logs > -np.inf
+        batches = np.arange(len(log_weights)) // (len(log_weights) // BATCHES)
+        places = (np.clip(reading.cells, 0, self.cells - 1) + batches * self.cells)[alive]
+        logs, counts = logs[alive], np.rint(densities + reading.extra_densities)[alive].astype(int)
+        values = np.clip(reading.moments[alive], -_LARGEST_MOMENT, _LARGEST_MOMENT)
+        fresh = self._summed(places, logs, counts, values)
+        self.sums = tables.collapsed(tables.stacked([self.sums, fresh], (2,)), (0,))
+        if self._room > 0 and logs.size:
+            self._kept.append((places % self.cells, np.where(counts == counts.min(), logs, -np.inf), values))
+            self._room -= len(logs)
+
+    def _summed(self, places: Array, logs: Array, counts: Array, values: Array) -> Table:
+        size = BATCHES * self.cells
+        fewest, peaks = np.full(size, counts.max(initial=0)), np.full(size, -1e300)
+        if counts.size and counts.min() < counts.max():
+            np.minimum.at(fewest, places, counts)
+            logs = np.where(counts == fewest[places], logs, -np.inf)
+        np.maximum.at(peaks, places, logs)
+        weights = np.exp(logs - peaks[places])
+        totals = np.bincount(places, weights, size)
+        with np.errstate(divide="ignore"):
+            table = Table((peaks + np.log(totals))[:, None], 0.0, fewest[:, None])
+            squares = (2 * peaks + np.log(np.bincount(places, weights**2, size))).reshape(BATCHES, -1)
+        self._log_squares = np.logaddexp(self._log_squares, np.logaddexp.reduce(squares))
+        if not self.target.moment:
+            return table
+        weights /= np.maximum(totals, 1)[places]
+        means = np.bincount(places, weights * values, size)
+        variances = np.bincount(places, weights * (values - means[places]) ** 2, size)
+        return table._replace(means=means[:, None], variances=variances[:, None])
+
+    @property
+    def cell_logs(self) -> Array:
+        return np.asarray(np.logaddexp.reduce(self.sums.log_weights.reshape(BATCHES, -1)))
+
+    @property
+    def hits(self) -> Array:
+        """The effective sample size in each cell."""
+        return np.asarray(np.exp(2 * self.cell_logs - np.maximum(self._log_squares, -1e300)))
+
+    def _samples(self) -> tuple[Array, ...]:
+        return tuple(np.concatenate(column) for column in zip(*self._kept, strict=True))
+
+    def unweighted_values(self, generator: np.random.Generator) -> Array:
+        _, logs, values = self._samples()
+        return np.asarray(values[resampled(shares(logs), max(int(effective_size(logs)), 1), generator)])
+
+    def batches(self, count: int) -> Table:
+        """A table with the axes (batches, cells). Its quantiles are those of all batches together."""
+
+        def shaped(array: Array | int | None) -> Array | None:
+            return None if array is None else np.array(array).reshape(BATCHES, self.cells)
+
+        logs = self.sums.log_weights.reshape(BATCHES, -1) - math.log(count / BATCHES)
+        quantiles = self._quantiles() if self.target.detail == "quantiles" else None
+        densities = np.array(self.sums.densities).reshape(BATCHES, -1)
+        return Table(
+            logs, 0.0, densities, None, shaped(self.sums.means), shaped(self.sums.variances), quantiles
+        )
+
+    def _quantiles(self) -> Array:
+        result = np.zeros((self.cells, len(QUANTILE_LEVELS)))
+        cells, logs, values = self._samples()
+        for cell in np.unique(cells):
+            own = np.flatnonzero(cells == cell)
+            own = own[np.argsort(values[own])]
+            reached = np.searchsorted(np.cumsum(shares(logs[own])), QUANTILE_LEVELS)
+            result[cell] = values[own[np.minimum(reached, len(own) - 1)]]
+        return result
