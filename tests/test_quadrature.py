@@ -115,6 +115,9 @@ def test_a_spike_on_a_plateau() -> None:
         ("x, a = uniform(0, 1), uniform(0, math.pi)", {"x < math.sin(a) / 2": 1 / math.pi}),
         ("x = exponential(1)", {"x * math.exp(x) > 1": special.lambertw(1).real}),
         ("p, q = beta(30, 70), beta(2, 1)", {"p > q": 30 * 31 / 100 / 101}),
+        ("x, y = exponential(1), gamma(2, 1)", {"abs(y - (x + y)) > 1": 1 / math.e}),
+        ("x = exponential(1)\nn = geometric(0.5)", {"x > n": 1 / (2 * math.e - 1)}),
+        ("x = exponential(1)", {"x * math.exp(x) > 1e40": special.lambertw(1e40).real / 1e40}),
         ("x = exponential(0.5)", {"E[math.floor(x)]": 1 / math.expm1(0.5)}),
         (
             "x = normal(0, 1)\nk = flip(0.3)\ny = x + (2 if k else uniform(0, 1))",

@@ -48,14 +48,14 @@ class Chart:
     def limits(self) -> tuple[Any, Any]:
         return -340.0, 340.0
 
-    def edges(self) -> Array:
+    def edges(self, least_log: float = _FAINT) -> Array:
         """The ends of the first panels: a column for each row, with NaN for none."""
         sides = []
         for rungs, limit in zip((-_RUNGS, _RUNGS), self.limits(), strict=True):
             t = np.broadcast_to(rungs[:, None], (len(rungs), self.rows))
             t = np.where(np.abs(t) < np.abs(limit), t, limit)
             logs = self.place(np.broadcast_to(np.arange(self.rows), t.shape), t)[1]
-            faint = ~(logs > _FAINT)
+            faint = ~(logs > least_log)
             sides.append(np.where(np.cumsum(faint, axis=0) - faint > 0, np.nan, t))
         return np.concatenate([*sides, np.zeros((1, self.rows))])
 
@@ -92,7 +92,7 @@ class _Uniform(Chart):
     def limits(self) -> tuple[Any, Any]:
         return 0.0, 1.0
 
-    def edges(self) -> Array:
+    def edges(self, least_log: float = _FAINT) -> Array:
         return np.broadcast_to([[0.0], [1.0]], (2, self.rows))
 
     def approaches(self) -> list[tuple[Array, Array]]:

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from holtzen.inference.numeric.problem import Problem, Sheet, copy_over, log_factor, sheets
+from holtzen.inference.numeric.problem import Problem, Sheet, copy_over, draws_in, log_factor, sheets
 from holtzen.inference.numeric.terms import ONE, Number, Unfit, as_node, as_number, is_known
 from holtzen.inference.numeric.values import evaluate, log_density
 from holtzen.ir.distributions import DISTRIBUTIONS, Backend, Distribution
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import RANDOM_OPS, Node, ancestors
+from holtzen.ir.node import Node, ancestors
 
 BETA, GAMMA = DISTRIBUTIONS["beta"], DISTRIBUTIONS["gamma"]
 
@@ -124,7 +124,7 @@ class _Reader:
 
     def gains(self) -> Iterator[tuple[Slot, float]]:
         for density in self._sheet.densities:
-            if not any(node.op in RANDOM_OPS for node in ancestors(density.args)):
+            if not draws_in(density.args):
                 continue
             if density.data.name not in (
                 "flip",
@@ -173,7 +173,7 @@ class _Reader:
 
     def _read(self, density: Node) -> None:
         """Write each node between the draws and the density as a monomial."""
-        draws = {node for node in ancestors(density.args) if node.op in RANDOM_OPS}
+        draws = draws_in(density.args)
         self._monomials |= {draw: _Monomial(ONE, {(draw, 0): ONE}) for draw in draws}
         for node in ancestors(density.args, self._monomials):
             if any(arg in self._monomials for arg in node.args):

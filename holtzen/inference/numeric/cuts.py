@@ -13,19 +13,17 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from holtzen.inference.numeric.inverses import preimages, rational_roots
-from holtzen.inference.numeric.problem import descendants, finite_draws, opened
+from holtzen.inference.numeric.pilots import likely_range
+from holtzen.inference.numeric.problem import descendants, draws_in, finite_draws, opened
 from holtzen.inference.numeric.terms import REGULAR, ZERO, Number, Term, Unfit, as_node, as_number, is_known
-from holtzen.inference.numeric.values import evaluate
 from holtzen.inference.protocol import Decline
 from holtzen.ir.distributions import Distribution
-from holtzen.ir.domain import Domain, reals
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import RANDOM_OPS, Node, ancestors, is_soft
 
 _MOST_STEPS = 40_000
 _MOST_STAIRS = 4096
 _MOST_BRANCHES = 4096
-_FAR = 1e-15
 
 
 class Cutter:
@@ -51,6 +49,13 @@ class Cutter:
     def cut_meetings(self, a: Node, b: Node) -> None:
         self._later_equal(a, b)
         self._run()
+
+    def cut_counts(self, node: Node, count: Node) -> None:
+        """Add the points where a node passes each likely value of a count."""
+        if self.moves(node) and not self._variable.domain.integral:
+            span, counts = likely_range(node), likely_range(count)
+            self._steps(node, max(span.low, counts.low), min(span.high, counts.high), self.points)
+            self._run()
 
     def cut_poles(self, moment: Node) -> None:
         """Add the points near which a queried number can be unbounded."""
@@ -107,7 +112,7 @@ class Cutter:
         graph, args = self._graph, node.args
         if node.op in ("lt", "le", "eq") and any(map(is_soft, args)):
             self._later_equal(*args)
-            args = _draws_in(args)
+            args = draws_in(args)
         elif node.op == "plate":
             args = (*args, *self._unrolled(node))
         elif node.op == "density":
@@ -120,7 +125,7 @@ class Cutter:
         elif node.op == "pick" and node.domain.listed and node.domain.size < _MOST_STAIRS:
             for option, value in itertools.product(args[1:], node.domain.values):
                 self._later_crossings(option, np.float64(value), self.points)
-            args = (args[0], *_draws_in(args))
+            args = (args[0], *draws_in(args))
         elif self._variable.domain.integral:
             if node.domain.size:
                 self.unsolved[node] = None
@@ -135,10 +140,13 @@ class Cutter:
     def _stairs(self, node: Node, found: dict[Node, None]) -> None:
         domain = node.domain
         if not domain.high - domain.low < _MOST_STAIRS:
-            domain, self.truncated = _likely_range(node), True
-        if not domain.high - domain.low < _MOST_STAIRS:
+            domain, self.truncated = likely_range(node), True
+        self._steps(node, domain.low, domain.high, found)
+
+    def _steps(self, node: Node, low: float, high: float, found: dict[Node, None]) -> None:
+        if not high - low < _MOST_STAIRS:
             raise Decline("a rounded value has too many steps")
-        for level in range(math.ceil(domain.low), math.floor(domain.high) + 1):
+        for level in range(math.ceil(low), math.floor(high) + 1):
             self._later_crossings(node, np.float64(level), found)
 
     def _unrolled(self, plate: Node) -> list[Node]:
@@ -207,7 +215,7 @@ class Cutter:
         return fork.args[1:] if fork.op == "pick" else list(map(self._graph.node, fork.domain.values))
 
     def _with(self, node: Node, old: Node, new: Node) -> Node:
-        changed = {draw: draw for draw in _draws_in([node])} | {old: new}
+        changed = {draw: draw for draw in draws_in([node])} | {old: new}
         return self._graph.substitute([node], changed)[0]
 
     def _give_up(self, node: Node, level: Number, found: dict[Node, None]) -> None:
@@ -240,10 +248,6 @@ class Cutter:
         return branches.get(root, [root])
 
 
-def _draws_in(roots: Iterable[Node]) -> tuple[Node, ...]:
-    return tuple(node for node in ancestors(roots) if node.op in RANDOM_OPS)
-
-
 def _forks(node: Node) -> bool:
     """Whether `node` is one of a few smooth functions, depending on where it is."""
     return node.op in ("pick", "abs") or node.domain.listed
@@ -254,20 +258,3 @@ def _edges(family: Distribution, parameters: Sequence[Node]) -> list[Node | floa
     if family.name == "laplace":
         return [parameters[0]]
     return [end for end in family.ends(*parameters) if isinstance(end, Node) or math.isfinite(end)]
-
-
-def _likely_range(node: Node) -> Domain:
-    """The span of a node's values, with its draws at random mixtures of their middles and far tails."""
-    generator, values = np.random.default_rng(0), {}
-    for draw in _draws_in([node]):
-        side = generator.integers(3, size=256)
-        if draw.domain.size:
-            values[draw] = np.array([draw.domain.low, draw.domain.low, draw.domain.high])[side]
-        elif draw.data.continuous:
-            tails = np.array([_FAR, 0.5, 1 - _FAR])
-            values[draw] = draw.data.quantile(tails[side], tails[2 - side], *evaluate(draw.args, values))
-        else:
-            mean, variance = draw.data.moments(*evaluate(draw.args, values))
-            values[draw] = np.rint(np.maximum(mean + 10 * (side - 1) * np.sqrt(variance), draw.domain.low))
-    (found,) = evaluate([node], values)
-    return reals(max(np.nanmin(found), node.domain.low), min(np.nanmax(found), node.domain.high))

@@ -11,11 +11,11 @@ from holtzen.inference.integrand import Integrand, summable
 from holtzen.inference.numeric.adaptive import Accuracy
 from holtzen.inference.numeric.levels import Kind, Level, dimensions, plan_levels
 from holtzen.inference.numeric.nest import FRUGAL, THOROUGH, WORK_PER_CALL, Nest, Underflow, work_per_point
-from holtzen.inference.numeric.problem import Problem, soft_draws
+from holtzen.inference.numeric.problem import Problem, draws_in, soft_draws
 from holtzen.inference.protocol import Decline, Table
 from holtzen.ir.graph import Graph
 from holtzen.ir.lowering import is_coded
-from holtzen.ir.node import RANDOM_OPS, Node, ancestors
+from holtzen.ir.node import Node
 from holtzen.ir.weights import Rows
 
 _EXPECTED_ROUNDS = 6
@@ -34,7 +34,7 @@ _WORDS: dict[Kind, str] = {
 
 def outer_draws(problem: Problem) -> list[Node]:
     """The draws that the integrand cannot sum out, and those that set their parameters."""
-    return [node for node in ancestors(soft_draws(problem.nodes())) if node.op in RANDOM_OPS]
+    return list(draws_in(soft_draws(problem.nodes())))
 
 
 class Integral:

@@ -15,13 +15,13 @@ _PEAKED = ("normal", "laplace", "cauchy", "student_t")
 _SCALES = 3.0
 
 
-def landmarks(problem: Problem, graph: Graph, draw: Node, dimensions: int) -> list[Node]:
+def landmarks(problem: Problem, graph: Graph, draw: Node, alone: bool) -> list[Node]:
     """Points on either side of the peaks of some observations.
 
     A mixture or a heavy tail gives the likelihood a floor, from which a narrow peak cannot be seen.
     """
     mixed = bool(finite_draws(problem.nodes()))
-    most = 12 if dimensions == 1 else 3
+    most = 12 if alone else 3
     cutter = Cutter(graph, draw)
     candidates = [
         (sheet, density)

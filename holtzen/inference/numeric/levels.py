@@ -9,15 +9,16 @@ from typing import Literal, NamedTuple
 
 from holtzen.inference.numeric.cuts import Cutter
 from holtzen.inference.numeric.landmarks import landmarks
+from holtzen.inference.numeric.pilots import where_cancelled
 from holtzen.inference.numeric.problem import Problem, descendants
 from holtzen.inference.numeric.terms import Unfit
 from holtzen.inference.protocol import Decline
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import RANDOM_OPS, WEIGHT_OPS, Node, ancestors, is_soft
+from holtzen.ir.node import RANDOM_OPS, WEIGHT_OPS, Node, ancestors, by_age, is_soft
 
 Kind = Literal["moments", "pieces", "values", "counts", "line"]
-KINDS: tuple[Kind, ...] = ("moments", "pieces", "values", "counts", "line")
-"""Cheapest first.
+KINDS: tuple[Kind, ...] = ("moments", "pieces", "values", "line", "counts")
+"""Best innermost first.
 
 - moments: the draw enters only the queried number, and linearly, so its mean and variance settle it.
 - pieces: it meets only thresholds, and its distribution function weighs the pieces between them.
@@ -88,11 +89,7 @@ class _Planner:
         """Whether the level hides from the outer ones where their integrands can vanish."""
         innermost = not any(inner.points for inner in self._inner)
         outer = {draw for draw in self._outer if draw.data.continuous and draw is not level.draw}
-        return (
-            level.kind == "line"
-            and innermost
-            and not outer.isdisjoint(ancestors(level.unsolved, {level.draw}))
-        )
+        return innermost and not outer.isdisjoint(ancestors(level.unsolved, {level.draw}))
 
     def _hoped_kind(self, draw: Node) -> Kind:
         if not is_soft(draw):
@@ -130,15 +127,12 @@ class _Planner:
         entangled = self._project(cutter)
         for moment in self._moments:
             cutter.cut_poles(moment)
-        if kind == "pieces" and (entangled or cutter.unsolved or cutter.truncated):
+        points = [*cutter.points, *cutter.poles]
+        if kind == "pieces" and (entangled or cutter.unsolved or cutter.truncated or self._hidden(points)):
             kind = "line" if draw.data.continuous else "counts"
-        marks = (
-            landmarks(self._problem, self._graph, draw, len(self._outer) + len(self._inner))
-            if kind == "line"
-            else ()
-        )
-        found = ([*cutter.points, *cutter.poles], cutter.poles, cutter.unsolved, marks)
-        return Level(draw, kind, *(self._known_outside(nodes, draw) for nodes in found))
+        alone = len(self._outer) + len(self._inner) == 1
+        marks = landmarks(self._problem, self._graph, draw, alone) if kind == "line" else []
+        return Level(draw, kind, *map(self._known_outside, (points, cutter.poles, cutter.unsolved, marks)))
 
     def _project(self, cutter: Cutter) -> bool:
         """Cut where an inner level's break points meet one another or its ends. Says if any of them moves."""
@@ -146,7 +140,10 @@ class _Planner:
         for level in self._inner:
             entangled |= any(map(cutter.moves, (*level.points, *level.unsolved)))
             cutter.cut_jumps(level.points)
-            if level.points and level.draw.data.continuous:
+            if level.points and not level.draw.data.continuous:
+                for point in level.points:
+                    cutter.cut_counts(point, level.draw)
+            elif level.points:
                 ends = [self._graph.node(end) for end in level.draw.data.ends(*level.draw.args)]
                 ends = [end for end in ends if end.op != "const" or math.isfinite(end.data)]
                 pairs = list(itertools.product(level.points, ends))
@@ -156,10 +153,16 @@ class _Planner:
                     cutter.cut_meetings(a, b)
         return entangled
 
-    def _known_outside(self, nodes: Collection[Node], draw: Node) -> tuple[Node, ...]:
+    def _hidden(self, nodes: Collection[Node]) -> list[Node]:
+        """Those that are computed from an inner draw."""
+        found = descendants(ancestors(nodes), [level.draw for level in self._inner])
+        return [node for node in nodes if node in found]
+
+    def _known_outside(self, nodes: Collection[Node]) -> tuple[Node, ...]:
         """Those that no inner draw affects. What the others mean for this draw is found by `_project`."""
-        hidden = descendants(ancestors(nodes), [level.draw for level in self._inner])
-        return tuple(node for node in nodes if node not in hidden)
+        hidden = self._hidden(nodes)
+        cancelled = where_cancelled(self._graph, hidden, {level.draw for level in self._inner})
+        return *sorted(set(nodes).difference(hidden), key=by_age), *cancelled
 
     def _with_filters(self, levels: list[Level]) -> list[Level]:
         depths = {level.draw: depth for depth, level in enumerate(levels)}

@@ -9,6 +9,7 @@ from holtzen.inference.numeric.amounts import Amounts, joined
 from holtzen.inference.numeric.batches import Batch
 from holtzen.inference.numeric.charts import NEARNESS, chart_of
 from holtzen.inference.numeric.levels import Level
+from holtzen.inference.numeric.pieces import LEAST_LOG
 from holtzen.inference.numeric.roots import find_roots
 from holtzen.ir.weights import Array
 
@@ -34,6 +35,9 @@ class Course:
         edges, (low, high) = self.chart.edges(), self.chart.limits()
         points = self.chart.locate(self._batch.points((*self._level.points, *self._level.landmarks)))
         points = np.where((points > low) & (points < high), points, np.nan)
+        if self._level.unsolved:
+            searched = np.sort(np.vstack([self.chart.edges(LEAST_LOG), points]), axis=0)
+            points = np.vstack([points, find_roots(self._unsolved, searched)])
         if len(points) and not self.chart.bounded:
             # Something may begin at the outermost break point, so a panel must lie beyond it.
             least, most = np.fmin.reduce(points), np.fmax.reduce(points)
@@ -41,8 +45,6 @@ class Course:
             after = np.where(most >= np.fmax.reduce(edges), np.minimum(most + 0.25, high), np.nan)
             edges = np.vstack([edges, before, after])
         edges = np.vstack([edges, points])
-        if self._level.unsolved:
-            edges = np.vstack([edges, find_roots(self._unsolved, np.sort(edges, axis=0))])
         edges = np.sort(edges, axis=0)
         edges[1:][np.diff(edges, axis=0) <= _CLOSEST * np.abs(edges[1:])] = np.nan
         return edges

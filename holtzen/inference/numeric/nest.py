@@ -91,9 +91,8 @@ class Nest:
             raise Underflow("a tail is too far out for the distribution function")
         parts = zip(*(np.split(part[0], self._starts[1:-1]) for part in totals), strict=True)
         tables = [columns.table(Amounts(*part)) for columns, part in zip(self._columns, parts, strict=True)]
-        if any(level.unsolved for level in self._levels) and any(
-            np.isinf(t.log_weights).any() for t in tables
-        ):
+        unsearched = any(level.unsolved and level.kind == "counts" for level in self._levels)
+        if unsearched and any(np.isinf(table.log_weights).any() for table in tables):
             raise Decline("it cannot tell whether an outcome is impossible or was missed")
         wanted = [place for place, part in enumerate(self._columns) if part.target.detail == "quantiles"]
         readings = list(map(self._read, self._scatter())) if wanted else []

@@ -11,7 +11,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 import numpy as np
 
 from holtzen.inference.numeric.least_squares import CONSTANT, Form, add_to
-from holtzen.inference.numeric.problem import Sheet, descendants, finite_draws, opened
+from holtzen.inference.numeric.problem import Sheet, descendants, draws_in, finite_draws, opened
 from holtzen.inference.numeric.terms import ONE, Number, Unfit, as_number
 from holtzen.inference.numeric.values import evaluate
 from holtzen.ir.distributions import DISTRIBUTIONS
@@ -27,7 +27,7 @@ def _linear_operands(node: Node, dependent: Container[Node]) -> Sequence[Node]:
         return node.args
     if node.op == "mul":
         return [max(node.args, key=lambda arg: (arg in dependent, arg.serial))]
-    if node.op == "pick" and all(part.op != "draw" for part in ancestors(node.args[:1])):
+    if node.op == "pick" and not draws_in(node.args[:1]):
         return node.args[1:]
     return node.args[:1] if node.op == "div" else ()
 

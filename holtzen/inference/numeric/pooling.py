@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from holtzen.inference.numeric.networks import NORMAL
-from holtzen.inference.numeric.problem import Problem, Sheet, finite_draws, log_factor, sheets
+from holtzen.inference.numeric.problem import Problem, Sheet, draws_in, finite_draws, log_factor, sheets
 from holtzen.inference.numeric.values import evaluate
 from holtzen.ir.distributions import Backend
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import RANDOM_OPS, Node, ancestors
+from holtzen.ir.node import Node, ancestors
 from holtzen.ir.weights import Array
 
 _LEAST_ROWS = 8
@@ -37,7 +37,7 @@ def _seen_points(sheet: Sheet) -> Array:
         return np.empty(0)
     seen, parameters = sheet.densities[0].args[:2], ancestors(sheet.densities[0].args[2:])
     varying = finite_draws(parameters) or any(node in sheet.columns for node in parameters)
-    if varying or any(node.op in RANDOM_OPS for node in ancestors(seen)):
+    if varying or draws_in(seen):
         return np.empty(0)
     guard, point = (np.broadcast_to(values, sheet.rows) for values in evaluate(seen, sheet.columns))
     return np.asarray(point[guard != 0], float)

@@ -71,6 +71,10 @@ def descendants(nodes: Iterable[Node], sources: Iterable[Node]) -> set[Node]:
     return found
 
 
+def draws_in(roots: Iterable[Node]) -> tuple[Node, ...]:
+    return tuple(node for node in ancestors(roots) if node.op in RANDOM_OPS)
+
+
 def finite_draws(nodes: Iterable[Node]) -> list[Node]:
     return [node for node in nodes if node.op in RANDOM_OPS and not is_soft(node)]
 

@@ -45,7 +45,7 @@ def find_roots(evaluate: Functions, edges: Array) -> Array:
 
 
 def _dips(evaluate: Functions, t: Array, values: Array) -> list[_Brackets]:
-    """The pairs of roots that lie between two points of the grid, where a function turns back close to zero."""
+    """The pairs of roots that lie between two points of the grid, where a function turns back near zero."""
     sizes, signs = np.abs(values), np.sign(values)
     before, here, after = sizes[:, :-2], sizes[:, 1:-1], sizes[:, 2:]
     turning = (here <= before) & (here < after) & (here < 0.8 * np.maximum(before, after))

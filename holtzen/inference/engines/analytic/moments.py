@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from holtzen.inference.numeric.problem import Problem
+from holtzen.inference.numeric.problem import Problem, draws_in
 from holtzen.inference.numeric.values import evaluate
 from holtzen.inference.protocol import QUANTILE_LEVELS, Table
 from holtzen.ir.linear import linear_form
-from holtzen.ir.node import RANDOM_OPS, Node, ancestors
+from holtzen.ir.node import Node
 from holtzen.ir.weights import Array
 
 _DEEPEST = 100
@@ -84,7 +84,7 @@ def exact_quantiles(problem: Problem) -> Array | None:
     (target,) = problem.targets
     if target.detail != "quantiles" or target.moment is None or problem.observations or target.cells:
         return None
-    draws = [node for node in ancestors([target.moment]) if node.op in RANDOM_OPS]
+    draws = draws_in([target.moment])
     if not draws:
         return np.full(len(QUANTILE_LEVELS), evaluate([target.moment], {})[0])
     draw = draws[0]
