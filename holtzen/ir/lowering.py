@@ -163,6 +163,8 @@ class Lowering:
     def _as_member(self, option: Node, domain: Domain) -> int:
         if not is_coded(domain):
             return self.number(option)
+        if not option.domain.listed:
+            return self._position_of(self.number(option), domain)
         return self.lookup(self.position(option), [max(domain.position(v), 0) for v in option.domain.values])
 
     def _position_of(self, number: int, domain: Domain) -> int:
