@@ -37,6 +37,8 @@ _ROUNDING = 1e-14
 """Of a log weight, relatively. No accuracy is asked beyond it."""
 _SHARP = 2.0
 """A local maximum that stands this far above a neighbour, in logs, has not been resolved."""
+_NARROWEST_PEAK = 1e-10
+"""What is still sharp in a panel this narrow is a jump."""
 _TAIL_MARGIN = math.log(1e-3)
 
 
@@ -141,7 +143,8 @@ class Line:
         terms = signed(sizes, ratios)
         size = np.maximum(np.tensordot(_KRONROD, sizes, 1), 1e-300)
         error = np.log(np.abs(np.tensordot(_KRONROD - _GAUSS, terms, 1))) + largest
-        error = np.fmax(error, _hidden_peaks(logs, self._accuracy.suspicion))
+        wide = (width > _NARROWEST_PEAK * np.abs(low))[:, None]
+        error = np.fmax(error, np.where(wide, _hidden_peaks(logs, self._accuracy.suspicion), -np.inf))
         ends, inside = logs[[0, -1]], logs[[1, -2]]
         beyond = np.where((ends > inside) & (inside > -np.inf), np.inf, ends).swapaxes(0, 1)
         log_width = np.log(width)[:, None]

@@ -16,8 +16,8 @@ from holtzen.inference.numeric.values import log_density
 from holtzen.ir.distributions import DISTRIBUTIONS, Distribution
 from holtzen.ir.weights import Array
 
-NEARNESS = np.array([[1e-7], [1e-10]])
-"""Two distances from a point, at which to see whether an integral diverges there."""
+NEARNESS = np.array([[1e-6], [1e-8], [1e-10]])
+"""Some distances from a point, at which to see whether an integral diverges there."""
 
 _RUNGS = np.array([1.0, 2.0, 3.0, 4.5, 7.0, 12.0, 22.0, 36.0])
 _FAINT = -33.0
@@ -60,9 +60,9 @@ class Chart:
         return np.concatenate([*sides, np.zeros((1, self.rows))])
 
     def approaches(self) -> list[tuple[Array, Array]]:
-        """For each end at which a power of the draw can diverge: two coordinates ever closer to it, and the
+        """For each end at which a power of the draw can diverge: coordinates ever closer to it, and the
         log of the step in `t` that multiplies the distance to it by e."""
-        t = np.broadcast_to(np.arcsinh([[1e6], [1e9]]), (2, self.rows))
+        t = np.broadcast_to(np.arcsinh(0.1 / NEARNESS), (len(NEARNESS), self.rows))
         light = self.family.name in ("normal", "laplace")
         return [] if light else [(t, np.zeros_like(t)), (-t, np.zeros_like(t))]
 
@@ -118,7 +118,7 @@ class _Logarithmic(Chart):
         return self._coordinate(LEAST_LOG), self._coordinate(-LEAST_LOG)
 
     def approaches(self) -> list[tuple[Array, Array]]:
-        depths = np.array([[18.0], [25.0]])
+        depths = 2 - np.log(NEARNESS)
         ends = [self._coordinate(side * (depths + np.maximum(side * self.centre, 0))) for side in self.sides]
         return [(t, -np.log(self.width * np.cosh(t))) for t in ends]
 

@@ -24,6 +24,7 @@ from holtzen.ir.node import RANDOM_OPS, Node, ancestors, is_soft
 _MOST_STEPS = 40_000
 _MOST_STAIRS = 4096
 _MOST_BRANCHES = 4096
+_EDGES_OF_DOMAINS = {"div": [0], "log": [0], "sqrt": [0], "log1p": [-1], "asin": [-1, 1]}
 
 
 class Cutter:
@@ -48,6 +49,14 @@ class Cutter:
 
     def cut_meetings(self, a: Node, b: Node) -> None:
         self._later_equal(a, b)
+        self._run()
+
+    def cut_escapes(self, points: Sequence[Node]) -> None:
+        """Add the places where some break points of another draw go to infinity or cease to exist."""
+        for node in ancestors(points, draws_in(points)):
+            for edge in _EDGES_OF_DOMAINS.get(node.op, ()) if node.data != REGULAR else ():
+                if node.args[-1].domain.low < edge < node.args[-1].domain.high:
+                    self._later_crossings(node.args[-1], np.float64(edge), self.points)
         self._run()
 
     def cut_counts(self, node: Node, count: Node) -> None:

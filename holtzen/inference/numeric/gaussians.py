@@ -11,12 +11,14 @@ import numpy as np
 
 from holtzen.inference.numeric.least_squares import CONSTANT, Factorisation, Form, add_to, dot
 from holtzen.inference.numeric.networks import NORMAL, Network, gaussian_sheets, network_draws
-from holtzen.inference.numeric.problem import Problem, Sheet, carry, log_factor
+from holtzen.inference.numeric.problem import Problem, Sheet, carry, log_factor, soft_draws
 from holtzen.inference.numeric.terms import ONE, ZERO, Number, Term, Unfit, apply, as_node, is_known
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import Node, ancestors, by_age
 
 _MOST_RANK = 4
+_MOST_UNKNOWN_PARAMETERS = 3
+"""Beyond either, what is left could not be integrated."""
 _DEPENDENT = 1e-24
 """A form that keeps less of its variance than this, given earlier ones, is a combination of them."""
 
@@ -28,6 +30,9 @@ def integrate_gaussians(problem: Problem, graph: Graph) -> Problem:
     sheets = gaussian_sheets(problem.observations, nodes)
     draws = network_draws(nodes, sheets)
     if not draws or (len(draws) == 1 and not sheets):
+        return problem
+    feeding = soft_draws(ancestors([*draws, *(sheet.sources[0] for sheet in sheets)]))
+    if len(feeding) > len(draws) + _MOST_UNKNOWN_PARAMETERS:
         return problem
     try:
         return _integrated(problem, Network(graph, nodes, draws), sorted(draws, key=by_age), sheets)

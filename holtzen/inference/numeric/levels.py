@@ -140,6 +140,7 @@ class _Planner:
         for level in self._inner:
             entangled |= any(map(cutter.moves, (*level.points, *level.unsolved)))
             cutter.cut_jumps(level.points)
+            cutter.cut_escapes(level.points)
             if level.points and not level.draw.data.continuous:
                 for point in level.points:
                     cutter.cut_counts(point, level.draw)

@@ -66,11 +66,14 @@ class Course:
         for t, log_steps in approaches:
             rows = np.flatnonzero(((t > low) & (t < high)).all(axis=0))
             if len(rows):
-                values = integrand(np.tile(rows, 2), t[:, rows].ravel()).times(log_steps[:, rows].ravel())
-                far, near = values.logs.reshape(2, len(rows), -1)
-                rise, signs = near - far, values.ratios[len(rows) :]
-                endless = (rise > _LEVEL) & (rise - rise[:, weight_columns] > 0.1)
+                values = integrand(np.tile(rows, len(t)), t[:, rows].ravel()).times(
+                    log_steps[:, rows].ravel()
+                )
+                rises = np.diff(values.logs.reshape(len(t), len(rows), -1), axis=0)
+                # One rise alone could come from a zero of the queried number at the farther point.
+                endless = ((rises > _LEVEL) & (rises - rises[..., weight_columns] > 0.1)).all(axis=0)
+                signs = values.ratios[-len(rows) :]
                 signs = np.where(np.abs(signs) > _ONE_SIGNED, signs, np.nan)
-                found.append(Amounts(np.full(rise.shape, -np.inf), np.where(endless, signs * np.inf, 0)))
+                found.append(Amounts(np.full(endless.shape, -np.inf), np.where(endless, signs * np.inf, 0)))
                 owners.append(rows)
         return joined(found).by_owner(np.concatenate(owners), self._batch.size) if found else None

@@ -22,7 +22,7 @@ from holtzen.inference.protocol import Decline, Table
 from holtzen.ir.weights import Array
 
 THOROUGH = Accuracy(1e-9, 10.0, 4, 4)
-FRUGAL = Accuracy(3e-8, 2.0, 1, 2)
+FRUGAL = Accuracy(1e-8, 2.0, 1, 2)
 _ROUGH = Accuracy(1e-4, 2.0, 1, 2)
 
 _FLOOR = math.log(1e-11)
