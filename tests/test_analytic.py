@@ -321,3 +321,19 @@ def test_sums_within_a_family() -> None:
 def test_declines_what_has_no_closed_form(program: str) -> None:
     with pytest.raises(NoAnswer, match="analytic"):
         ask(program, "y > 1.5")
+
+
+def test_plate_with_a_finite_input() -> None:
+    values = np.random.default_rng(5).normal(0, 1.01, 2500)
+    program = """
+        mean, wide = normal(0, 3), flip(0.5)
+        for value in data("values"):
+            observe(normal(mean, 1.02 if wide else 1), value)
+    """
+
+    def evidence(noise: float) -> float:
+        error = noise / 50
+        at_centre = stats.norm.logpdf(values, values.mean(), noise).sum() - stats.norm.logpdf(0, 0, error)
+        return at_centre + stats.norm.logpdf(values.mean(), 0, math.hypot(3, error))
+
+    check(program, {"wide": special.expit(evidence(1.02) - evidence(1))}, values=values.tolist())

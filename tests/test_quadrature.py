@@ -200,6 +200,28 @@ def test_gaussians_with_an_unknown_deviation() -> None:
     )
 
 
+@pytest.mark.parametrize("repeats", [9, 700])
+def test_repeated_readings_with_scaled_noise(repeats: int) -> None:
+    errors = np.tile([1.0, 2.0, 0.5], repeats)
+    values = np.random.default_rng(6).normal(3, errors)
+    program = """
+        mean, scale = normal(0, 5), uniform(0.2, 4)
+        for value, error in zip(data("values"), data("errors")):
+            observe(normal(mean, scale * error), value)
+    """
+    precision = (errors**-2).sum()
+    centre = values @ errors**-2 / precision
+
+    def log_weight(scale: float) -> float:
+        error = scale / math.sqrt(precision)
+        at_centre = stats.norm.logpdf(values, centre, scale * errors).sum() - stats.norm.logpdf(0, 0, error)
+        return at_centre + stats.norm.logpdf(centre, 0, math.hypot(5, error)) - math.log(3.8)
+
+    rest = quad(lambda scale: math.exp(log_weight(scale) - log_weight(1)), 0.2, 1, 4)
+    expected = {"log_evidence": log_weight(1) + math.log(rest)}
+    check(program, expected, values=values.tolist(), errors=errors.tolist())
+
+
 @pytest.mark.parametrize("school", ["normal(mean, spread)", "mean + spread * normal(0, 1)"])
 def test_hierarchy(school: str) -> None:
     program = f"""

@@ -13,7 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from holtzen.inference.numeric.problem import Problem, Sheet, copy_over, draws_in, log_factor, sheets
+from holtzen.inference.numeric.problem import (
+    Problem,
+    Sheet,
+    copy_over,
+    descendants,
+    draws_in,
+    log_factor,
+    sheets,
+)
 from holtzen.inference.numeric.terms import ONE, Number, Unfit, as_node, as_number, is_known
 from holtzen.inference.numeric.values import evaluate, log_density
 from holtzen.ir.distributions import DISTRIBUTIONS, Backend, Distribution
@@ -21,6 +29,8 @@ from holtzen.ir.graph import Graph
 from holtzen.ir.node import Node, ancestors
 
 BETA, GAMMA = DISTRIBUTIONS["beta"], DISTRIBUTIONS["gamma"]
+_MONOMIAL_OPS = ("mul", "div", "sub", "pick", "density", "plate")
+_LIKELIHOODS = ("flip", "binomial", "geometric", "categorical", "poisson", "exponential", "gamma")
 
 Slot = tuple[Node, int]
 """A draw and one of its two parameters. In a monomial, 0 stands for the draw and 1 for one minus it."""
@@ -47,7 +57,7 @@ def absorb_conjugates(problem: Problem, graph: Graph) -> Problem:
     """Also takes out the densities that depend on no draw."""
     gains: dict[Node, Any] = defaultdict(partial(np.zeros, 2))
     absorbed = []
-    for sheet in sheets(problem.observations):
+    for sheet in sheets(_candidates(problem, graph)):
         try:
             found = list(_Reader(graph, sheet).gains())
         except Unfit:
@@ -66,6 +76,21 @@ def absorb_conjugates(problem: Problem, graph: Graph) -> Problem:
         densities=problem.densities + sum(counts),
     )
     return _updated(problem, graph, gains, points) if gains and problem.log_scale > -np.inf else problem
+
+
+def _candidates(problem: Problem, graph: Graph) -> list[Node]:
+    """The observations that one pass cannot rule out. Reading each of them would take a pass of its own."""
+    nodes, unfit = problem.nodes(), set()
+    random = descendants(nodes, [node for node in nodes if node.op in RANDOM_OPS])
+    for node in filter(random.__contains__, nodes):
+        if node.op in RANDOM_OPS:
+            law = general_form(node, graph)
+            fit = law is not None and law[0] in (BETA, GAMMA)
+        else:
+            fit = node.op in _MONOMIAL_OPS and unfit.isdisjoint(node.args)
+        if not fit:
+            unfit.add(node)
+    return [node for node in problem.observations if node not in unfit]
 
 
 def _law(graph: Graph, draw: Node) -> tuple[Distribution, list[Number]]:
@@ -126,15 +151,7 @@ class _Reader:
         for density in self._sheet.densities:
             if not draws_in(density.args):
                 continue
-            if density.data.name not in (
-                "flip",
-                "binomial",
-                "geometric",
-                "categorical",
-                "poisson",
-                "exponential",
-                "gamma",
-            ):
+            if density.data.name not in _LIKELIHOODS:
                 raise Unfit
             self._read(density)
             guard, point = map(self._known, density.args[:2])

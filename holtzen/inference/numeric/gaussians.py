@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import ChainMap, Counter, defaultdict
-from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from holtzen.inference.numeric.least_squares import CONSTANT, Factorisation, Form, add_to, dot
 from holtzen.inference.numeric.networks import NORMAL, Network, gaussian_sheets, network_draws
-from holtzen.inference.numeric.problem import Problem, Sheet, carry, log_factor, soft_draws
+from holtzen.inference.numeric.problem import Problem, Sheet, carry, draws_in, log_factor, soft_draws
 from holtzen.inference.numeric.terms import ONE, ZERO, Number, Term, Unfit, apply, as_node, is_known
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import Node, ancestors, by_age
@@ -103,47 +103,51 @@ class _Rows:
         self._alike: dict[tuple[Node | None, tuple[int, ...]], list[tuple[int, Number]]] = defaultdict(list)
 
     def observe(self, sheet: Sheet) -> None:
-        network = self.network
         for density in sheet.densities:
             guard, point, mean, deviation = density.args
-            form = network.difference(point, mean, sheet.columns)
+            form = self.network.difference(point, mean, sheet.columns)
             if sheet.columns:
-                live = np.broadcast_to(network.number(guard, sheet.columns) != 0, sheet.rows)
-                self._add_many(sheet.sources[0].serial, form, network.number(deviation, sheet.columns), live)
+                self._add_many(sheet, form, deviation, self.network.number(guard, sheet.columns))
             else:
                 self.add(density.serial, form, deviation)
                 self.observed += 1
 
-    def add(self, age: int, form: Form, deviation_node: Node) -> None:
-        deviation = self.network.number(deviation_node)
-        unknown = self._count(deviation, 1)
+    def add(self, age: int, form: Form, deviation: Node) -> None:
+        known, unknown = self._factors(deviation, {})
+        self._count(known, unknown, 1)
         if is_known(*form.values()):
-            scale = 1.0 if unknown else 1 / deviation
-            self._alike[unknown, tuple(form)].append((age, [scale * entry for entry in form.values()]))
+            self._alike[unknown, tuple(form)].append((age, [entry / known for entry in form.values()]))
         else:
-            self._symbolic.append((age, add_to({}, 1 / deviation, form)))
+            self._symbolic.append((age, add_to({}, 1 / self.network.number(deviation), form)))
 
-    def _add_many(self, age: int, form: Form, deviation: Number, live: Number) -> None:
+    def _add_many(self, sheet: Sheet, form: Form, deviation: Node, guard: Number) -> None:
         if not is_known(*form.values()):
             raise Unfit
-        count = int(live.sum())
-        block = np.stack([np.broadcast_to(entry, live.shape)[live] for entry in form.values()], axis=1)
-        if is_known(deviation):
-            deviation = np.broadcast_to(deviation, live.shape)[live]
-            block = block / deviation[:, None]
-        self._alike[self._count(deviation, count), tuple(form)].append((age, block))
-        self.observed += count
+        known, unknown = self._factors(deviation, sheet.columns)
+        live = np.broadcast_to(guard != 0, sheet.rows)
+        known, *entries = (np.broadcast_to(entry, sheet.rows)[live] for entry in (known, *form.values()))
+        self._count(known, unknown, len(known))
+        self._alike[unknown, tuple(form)].append((sheet.sources[0].serial, (np.array(entries) / known).T))
+        self.observed += len(known)
 
-    def _count(self, deviation: Number, rows: int) -> Node | None:
-        if type(deviation) is Term:
-            self._deviations[deviation.node] += rows
-            return deviation.node
-        self._known_log_deviations += np.log(deviation).sum()
-        return None
+    def _factors(self, deviation: Node, columns: Mapping[Node, Number]) -> tuple[Number, Node | None]:
+        """A known number and a node, or none, whose product is the deviation."""
+        for known, unknown in (deviation.args, deviation.args[::-1]) if deviation.op == "mul" else ():
+            if not draws_in([known]) and not is_known(self.network.number(unknown, columns)):
+                return self.network.number(known, columns), unknown
+        value = self.network.number(deviation, columns)
+        return (value, None) if is_known(value) else (ONE, deviation)
+
+    def _count(self, known: Number, unknown: Node | None, rows: int) -> None:
+        self._known_log_deviations += np.log(np.abs(known)).sum()
+        if unknown:
+            self._deviations[unknown] += rows
 
     def log_deviations(self) -> Number:
         graph = self.network.graph
-        logs = (count * apply("log", Term(graph, node)) for node, count in self._deviations.items())
+        logs = (
+            count * apply("log", apply("abs", Term(graph, node))) for node, count in self._deviations.items()
+        )
         return sum(logs, self._known_log_deviations)
 
     def __iter__(self) -> Iterator[tuple[int, Form]]:

@@ -16,18 +16,18 @@ from holtzen.inference.numeric.terms import ONE, Number, Unfit, as_number
 from holtzen.inference.numeric.values import evaluate
 from holtzen.ir.distributions import DISTRIBUTIONS
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import TRUE, Node, ancestors, use_counts
+from holtzen.ir.node import RANDOM_OPS, TRUE, Node, ancestors, use_counts
 
 NORMAL = DISTRIBUTIONS["normal"]
 
 
-def _linear_operands(node: Node, dependent: Container[Node]) -> Sequence[Node]:
+def _linear_operands(node: Node, dependent: Container[Node], random: Container[Node]) -> Sequence[Node]:
     """The operands that `node` is linear in, if the others are held fixed."""
     if node.op in ("add", "sub", "neg", "float"):
         return node.args
     if node.op == "mul":
         return [max(node.args, key=lambda arg: (arg in dependent, arg.serial))]
-    if node.op == "pick" and not draws_in(node.args[:1]):
+    if node.op == "pick" and node.args[0] not in random:
         return node.args[1:]
     return node.args[:1] if node.op == "div" else ()
 
@@ -40,7 +40,7 @@ def gaussian_sheets(observations: Iterable[Node], nodes: Sequence[Node]) -> list
             found.append(Sheet([node], [node], {}))
         elif node.op == "plate" and node not in switched:
             sheet = opened(node)
-            guards = ancestors(density.args[0] for density in sheet.densities)
+            random_guards = draws_in(density.args[0] for density in sheet.densities)
             if all(row.data is NORMAL for row in sheet.densities) and all(
                 part.op != "draw" for part in guards
             ):
@@ -54,6 +54,7 @@ def network_draws(nodes: Sequence[Node], sheets: Sequence[Sheet]) -> set[Node]:
     switched = descendants(nodes, finite_draws(nodes))
     draws = {node for node in nodes if node.op == "draw" and node.data is NORMAL and node not in switched}
     everything = ancestors([*draws, *densities])
+    random = descendants(everything, [node for node in everything if node.op in RANDOM_OPS])
     while draws:
         dependent = descendants(everything, draws)
         spine = {*draws, *densities}
@@ -61,7 +62,7 @@ def network_draws(nodes: Sequence[Node], sheets: Sequence[Sheet]) -> set[Node]:
         factors: list[Node] = []
         for node in filter(spine.__contains__, reversed(everything)):
             gaussian = node in draws or node.op == "density"
-            linear = node.args[:-1] if gaussian else _linear_operands(node, dependent)
+            linear = node.args[:-1] if gaussian else _linear_operands(node, dependent, random)
             spine.update(linear)
             others = [
                 arg for arg in node.args if arg not in linear or node.args.count(arg) > linear.count(arg)

@@ -121,9 +121,9 @@ class Sheet(NamedTuple):
 
 def opened(plate: Node) -> Sheet:
     """A plate with its arguments in the place of its parameters."""
-    changed = dict(zip(plate.data.parameters, plate.args, strict=True))
-    carry(changed, plate.data.densities)
-    return Sheet([plate], [changed.get(node, node) for node in plate.data.densities], plate.data.columns)
+    arguments = dict(zip(plate.data.parameters, plate.args, strict=True))
+    densities = Graph().substitute(plate.data.densities, arguments)
+    return Sheet([plate], [node for node in densities if node is not TRUE], plate.data.columns)
 
 
 def sheets(observations: Iterable[Node]) -> list[Sheet]:

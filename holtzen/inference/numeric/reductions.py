@@ -22,8 +22,8 @@ def reduced(subquery: SubQuery) -> Problem:
         raise Decline("it does not search for the most probable value")
     graph = Graph()
     with np.errstate(all="ignore"):
-        problem = integrate_gaussians(Problem(subquery.targets, subquery.observations), graph)
-        problem = pool_normals(absorb_conjugates(problem, graph), graph)
+        problem = pool_normals(Problem(subquery.targets, subquery.observations), graph)
+        problem = absorb_conjugates(integrate_gaussians(problem, graph), graph)
     if not problem.log_scale < np.inf:
         raise Decline("a density is infinite at the observed point")
     return problem
