@@ -26,7 +26,7 @@ from holtzen.inference.numeric.terms import ONE, Number, Unfit, as_node, as_numb
 from holtzen.inference.numeric.values import evaluate, log_density
 from holtzen.ir.distributions import DISTRIBUTIONS, Backend, Distribution
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import Node, ancestors
+from holtzen.ir.node import RANDOM_OPS, Node, ancestors
 
 BETA, GAMMA = DISTRIBUTIONS["beta"], DISTRIBUTIONS["gamma"]
 _MONOMIAL_OPS = ("mul", "div", "sub", "pick", "density", "plate")
@@ -80,7 +80,7 @@ def absorb_conjugates(problem: Problem, graph: Graph) -> Problem:
 
 def _candidates(problem: Problem, graph: Graph) -> list[Node]:
     """The observations that one pass cannot rule out. Reading each of them would take a pass of its own."""
-    nodes, unfit = problem.nodes(), set()
+    nodes, unfit = problem.nodes(), set[Node]()
     random = descendants(nodes, [node for node in nodes if node.op in RANDOM_OPS])
     for node in filter(random.__contains__, nodes):
         if node.op in RANDOM_OPS:

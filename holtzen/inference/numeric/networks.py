@@ -41,9 +41,7 @@ def gaussian_sheets(observations: Iterable[Node], nodes: Sequence[Node]) -> list
         elif node.op == "plate" and node not in switched:
             sheet = opened(node)
             random_guards = draws_in(density.args[0] for density in sheet.densities)
-            if all(row.data is NORMAL for row in sheet.densities) and all(
-                part.op != "draw" for part in guards
-            ):
+            if all(row.data is NORMAL for row in sheet.densities) and not random_guards:
                 found.append(sheet)
     return found
 
