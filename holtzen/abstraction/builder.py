@@ -129,7 +129,7 @@ class _Builder:
     ) -> list[Step]:
         runs = [list(run) for _, run in itertools.groupby(statements, lambda step: step.guards[depth])]
         steps: list[Step] = []
-        for first, second in itertools.zip_longest(runs[::2], runs[1::2], fillvalue=[]):
+        for first, second in zip(runs[::2], [*runs[1::2], []], strict=False):
             test = first[0].guards[depth]
             decision = self._decide(test, self.current, guard, condition.span or first[0].span)
             before = dict(self.current)

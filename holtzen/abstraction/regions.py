@@ -23,6 +23,10 @@ class Region(NamedTuple):
     members: frozenset[Node]
 
     @property
+    def border(self) -> tuple[Node, ...]:
+        return (*self.inputs, *self.outputs)
+
+    @property
     def rows(self) -> int:
         return _count(self.inputs)
 
@@ -72,10 +76,10 @@ def _grow(nodes: list[Node]) -> tuple[Partition, set[Node]]:
             inside.add(node)
     for node in nodes:
         args = [arg for arg in node.args if arg.op != "const"]
-        if node not in inside and node.op not in RANDOM_OPS and args and inside.issuperset(args):
-            if len({partition.find(arg) for arg in args}) == 1:
-                partition.join(node, args)
-                inside.add(node)
+        determined = node not in inside and node.op not in RANDOM_OPS and inside.issuperset(args)
+        if determined and len(set(map(partition.find, args))) == 1:
+            partition.join(node, args)
+            inside.add(node)
     return partition, inside
 
 

@@ -49,7 +49,8 @@ def _separated(graph: Graph, node: Node, depth: int) -> Node:
 
 def _cone(comparison: Node) -> tuple[list[Node], list[Node]]:
     """The arithmetic that feeds a comparison, back to its draws, and the finite nodes that enter it."""
-    cone, finite, pending = {comparison: None}, {}, list(comparison.args)
+    cone, pending = {comparison: None}, list(comparison.args)
+    finite: dict[Node, None] = {}
     while pending:
         node = pending.pop()
         if len(cone) > _MOST_CONE_NODES:

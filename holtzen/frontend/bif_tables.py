@@ -123,7 +123,7 @@ class _TableReader:
             return
         place = int(np.flatnonzero(~(abs(totals - 1) <= ROW_TOLERANCE) | (rows.min(axis=1) < 0))[0])
         positions = np.unravel_index(place, self.shape[:-1])
-        states = [domain.values[at] for domain, at in zip(self.domains, positions, strict=False)]
+        states = [domain.values[int(at)] for domain, at in zip(self.domains, positions, strict=False)]
         row = f"{self.name} given ({', '.join(states)})" if states else self.name
         fault = "are missing" if np.isnan(totals[place]) else f"sum to {totals[place]:.8g}, not 1"
         fault = "include a negative number" if rows[place].min() < 0 else fault

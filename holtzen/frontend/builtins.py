@@ -17,6 +17,7 @@ from holtzen.frontend.merging import select
 from holtzen.frontend.native import by_cases, call_native, for_each_option, natively
 from holtzen.frontend.operations import binary, unary
 from holtzen.frontend.scalars import GUARD_IT, integer, less, operate
+from holtzen.frontend.sorting import in_order
 from holtzen.frontend.unrolling import refuse_loop
 from holtzen.frontend.values import (
     NUMBERS,
@@ -236,7 +237,7 @@ BUILTINS: dict[str, Value] = {
             "reversed": _reversed,
             "set": lambda m, items=(), /: mappings.new_set(m, items),
             "sorted": lambda m, items, /, *, key=None, reverse=False: List(
-                sequences.in_order(m, items, key_function(m, key), reverse), m.now
+                in_order(m, items, key_function(m, key), reverse), m.now
             ),
             "sum": _sum,
             "tuple": lambda m, items=(), /: tuple_of(m, entries_of(m, items)),

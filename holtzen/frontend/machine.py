@@ -20,7 +20,7 @@ from holtzen.ir.program import Assume, Check, Guards, Observation, Statement
 if TYPE_CHECKING:
     from holtzen.frontend.columns import Columns
 
-MOST_STEPS = 20_000_000
+MOST_STEPS = 10_000_000
 """Loop iterations and calls in one program."""
 
 Oracle = Callable[[Node, Sequence[Observation]], bool]

@@ -59,7 +59,7 @@ def _matches(machine: Machine, entries: Entries, key: Value) -> list[tuple[int, 
         candidates = places.get(key, ()) + places.get(_RANDOM_KEYS, ())
     else:
         _require_hashable(machine, key)
-    hits = []
+    hits: list[tuple[int, Condition]] = []
     for place in candidates:
         present, (other, _) = unwrap(entries[place])
         hit = machine.both(present, equal(machine, key, other))

@@ -16,6 +16,7 @@ from holtzen.frontend.mathematics import fold
 from holtzen.frontend.native import for_each_option, natively
 from holtzen.frontend.operations import SET_OPERATORS, unary
 from holtzen.frontend.scalars import operate
+from holtzen.frontend.sorting import in_order
 from holtzen.frontend.values import (
     ATOMS,
     Choice,
@@ -102,7 +103,7 @@ _LIST: dict[str, Method] = {
     "remove": _remove,
     "reverse": lambda m, target: m.write(target, Entries(reversed(target.value), target.value.ragged)),
     "sort": lambda m, target, *, key=None, reverse=False: m.write(
-        target, sequences.in_order(m, target, key_function(m, key), reverse)
+        target, in_order(m, target, key_function(m, key), reverse)
     ),
 }
 _DICT: dict[str, Method] = {

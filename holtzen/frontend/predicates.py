@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from holtzen.frontend.expressions import Code, Expressions
+from holtzen.frontend.compiler import Code
+from holtzen.frontend.expressions import Expressions
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.scopes import PREDEFINED, Frame, Globals, Scope, bound_names
 from holtzen.frontend.syntax import parse_expression, read_source

@@ -53,7 +53,7 @@ class Asker:
                 side.id for side in sides if isinstance(side, ast.Name) and side.id in self._assigned
             ]:
                 states = self.machine.graph.node(self._assigned[name].value).domain.values
-                for side in (item for side in sides for item in getattr(side, "elts", [side])):
+                for side in [item for operand in sides for item in getattr(operand, "elts", [operand])]:
                     if isinstance(side, ast.Constant) and side.value not in states:
                         advice = f"{nearest(str(side.value), states)} Its states are {', '.join(map(repr, states))}."
                         raise InputError(
@@ -159,7 +159,7 @@ class Asker:
             yield name, value
         elif depth < 4 and value is not UNBOUND and not (isinstance(value, Container) and value.value.ragged):
             if type(value) is tuple or isinstance(value, List):
-                parts = list(enumerate(value if type(value) is tuple else value.value))
+                parts = list(enumerate(value.value if isinstance(value, List) else value))
             else:
                 parts = [pair for pair in value.value if is_concrete(pair[0])] if type(value) is Dict else []
             for key, part in parts:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
-from holtzen.frontend.comparing import equal, precedes, truth
+from holtzen.frontend.comparing import equal
 from holtzen.frontend.iteration import entries_of, length_of, packed, unpacked
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import merge, select
 from holtzen.frontend.native import by_cases, call_native, is_concrete
 from holtzen.frontend.scalars import GUARD_IT, clamp, integer, less, operate
-from holtzen.frontend.values import Condition, Entries, List, Maybe, Value, unwrap
+from holtzen.frontend.values import Condition, Entries, List, Value, unwrap
 from holtzen.ir.node import Node
 
 
@@ -191,43 +190,3 @@ def repeated(machine: Machine, entries: Entries, times: Value) -> Entries:
         for present, item in map(unwrap, entries):
             result.add(machine.both(less(machine, turn, times), present), item)
     return result
-
-
-def in_order(machine: Machine, source: Value, key: Callable[[Value], Value], reverse: Value) -> Entries:
-    """A stable sort. Random keys go through a network of exchanges between neighbours."""
-    entries = entries_of(machine, source)
-    descending = truth(machine, reverse)
-    rows = [(True, key(entry), entry) for entry in entries if type(entry) is not Maybe]
-    if entries.ragged:
-        rows = _keyed_where_present(machine, entries, key, iter(rows))
-    if isinstance(descending, bool) and all(is_concrete(row[1]) for row in rows):
-        call_native(machine, rows.sort, key=lambda row: row[1], reverse=descending)
-        result = Entries()
-        for present, _, item in rows:
-            result.add(present, item)
-        return result
-    machine.spend(len(rows) ** 2)
-    for size in range(1, len(rows)):
-        for place in range(size, 0, -1):
-            left, right = rows[place - 1], rows[place]
-            both = machine.both(left[0], right[0])
-            pair = select(machine.graph, descending, (left[1], right[1]), (right[1], left[1]))
-            inverted = machine.branch(both, partial(precedes, machine, "lt", *pair), bool)
-            swap = machine.either(inverted, machine.both(machine.negate(left[0]), right[0]))
-            rows[place - 1 : place + 1] = select(machine.graph, swap, (right, left), (left, right))
-    return unpacked(machine, length_of(machine, entries), [row[2] for row in rows])
-
-
-def _keyed_where_present(
-    machine: Machine, entries: Entries, key: Callable[[Value], Value], certain: Value
-) -> list[tuple[Value, Value, Value]]:
-    """An absent entry's key is never compared, so the key of the runs that have the entry serves for all."""
-    rows = []
-    for entry in entries:
-        if type(entry) is not Maybe:
-            rows.append(next(certain))
-            continue
-        keys: list[Value] = []
-        machine.when(entry.present, lambda: keys.append(key(entry.item)))  # noqa: B023
-        rows += [(entry.present, found, entry.item) for found in keys]
-    return rows

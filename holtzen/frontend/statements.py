@@ -9,7 +9,8 @@ from typing import Any
 
 from holtzen.frontend import operations
 from holtzen.frontend.calls import call
-from holtzen.frontend.expressions import Code, Expressions
+from holtzen.frontend.compiler import Code
+from holtzen.frontend.expressions import Expressions
 from holtzen.frontend.functions import RETURN
 from holtzen.frontend.iteration import each, known_length
 from holtzen.frontend.language import HOLTZEN

@@ -14,7 +14,8 @@ from holtzen.frontend.evaluate import Request, evaluate
 from holtzen.inference.planner import Planner, Unsolved
 from holtzen.inference.possibility import Possibility, is_positive, with_fair_adversary
 from holtzen.inference.precision import refine
-from holtzen.inference.questions import Probability, Question, question_for
+from holtzen.inference.questions import question_for
+from holtzen.inference.questions.base import Probability, Question
 from holtzen.inference.recombination import SolvedProgram, open_decisions
 from holtzen.inference.reporting import Reporter
 from holtzen.inference.results import Answer, Result
@@ -22,7 +23,6 @@ from holtzen.inference.runs import Scenario
 from holtzen.inference.solver import Joint, Posterior, Solver
 from holtzen.ir.errors import InputError, Span
 from holtzen.ir.node import ancestors, tainted
-from holtzen.ir.program import Query
 
 
 class Options(NamedTuple):
@@ -103,17 +103,12 @@ class Pipeline:
                 "a program with nondet() has no probabilities to solve", self.start, "Use --nondeterministic."
             )
         solved = self._solve([program], [])
-        questions = [
-            Probability(Query("", "probability", (), theta.decision.span), self.options.tolerance)
+        chances = [
+            Probability.of(theta.joint, theta.decision.span, self.options.tolerance)
             for theta in solved[0].thetas
         ]
-        for question, theta in zip(questions, solved[0].thetas, strict=True):
-            question.joints = [theta.joint]
-        return (
-            Reporter(solved, refine([question.measure() for question in questions]), self.start.source)
-            .abstractions()[0]
-            .text
-        )
+        scenarios = refine([chance.measure() for chance in chances])
+        return Reporter(solved, scenarios, self.start.source).abstractions()[0].text
 
     def _solve(
         self, programs: Sequence[BooleanProgram], questions: Sequence[Question]

@@ -61,6 +61,7 @@ class Planner:
     def _solve(self, subquery: SubQuery, names: list[str], declined: dict[str, str]) -> Run:
         run, offers = Run("", "exact", "", subquery.lines), _offers(subquery, names, declined)
         effort, rare = float(FIRST_EFFORT), False
+        offer: Offer
 
         def solve(engine: Engine, bid: Bid, work: float) -> None:
             self._seeds += 1

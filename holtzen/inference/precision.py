@@ -78,7 +78,7 @@ def refine(measures: Sequence[Measure]) -> Scenarios:
         for measure in (measure for measure in measures if measure.numbers.sampled):
             for run, (growth, rare) in _shortfall(measure, scenarios).items():
                 if not remaining:
-                    advice = "The event may be too rare, or the tails too heavy. Raise --tolerance, or simplify the model."
+                    advice = "The event may be too rare, or the tails too heavy. Try a larger --tolerance."
                     raise NoAnswer(
                         "sampling did not reach the promised precision for this query", measure.span, advice
                     )

@@ -8,12 +8,11 @@ from collections.abc import Iterable, Sequence
 from holtzen.abstraction.boolean import Assign, If, Step, render
 from holtzen.inference import tables
 from holtzen.inference.precision import Scenarios
-from holtzen.inference.questions import Probability, Question
+from holtzen.inference.questions.base import Probability, Question
 from holtzen.inference.recombination import SolvedProgram, Theta
 from holtzen.inference.results import Abstraction, Part
 from holtzen.inference.runs import Run
 from holtzen.ir.errors import Source, Span
-from holtzen.ir.program import Query
 
 
 class Reporter:
@@ -26,8 +25,7 @@ class Reporter:
         self._reported: set[Run] = set()
         for number, theta in enumerate((theta for program in programs for theta in program.thetas), 1):
             theta.name = f"θ{number}"
-            question = Probability(Query("", "probability", (), theta.decision.span), 0)
-            question.joints = [theta.joint]
+            question = Probability.of(theta.joint, theta.decision.span, 0)
             value, low, high, fraction = question.rows(question.measure().numbers, scenarios)[0]
             first = self._add(theta.name, theta.decision.span, theta.joint.runs)
             self._parts[first] = self._own[theta] = self._parts[first]._replace(

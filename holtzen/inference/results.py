@@ -28,7 +28,7 @@ class Summary(NamedTuple):
     quantiles: dict[str, float]
     edges: list[float]
     masses: list[float]
-    """The histogram: the probability between each edge and the next."""
+    """The histogram: the probability between each edge and the next. It spans the central 99%."""
 
 
 class Answer(NamedTuple):

@@ -63,9 +63,8 @@ def _with_unseen(pooled: Table, batches: Sequence[Table]) -> Table:
     empty = last == -np.inf
     # Each batch's bound falls as 1/n, so all of them together give a bound that many times less.
     pooled.log_weights[..., -1] = np.where(empty, np.max(bounds, axis=0) - math.log(len(batches)), last)
-    pooled.densities[..., -1] = np.where(
-        empty, np.where(empty, 0, pooled.densities[..., -1]).max(), pooled.densities[..., -1]
-    )  # type: ignore[index]
+    densities = np.asarray(pooled.densities)[..., -1]
+    densities[...] = np.where(empty, densities.max(), densities)
     if pooled.means is not None and not empty.all():
         pooled.means[..., -1] = np.where(empty, pooled.means[..., -1][~empty].mean(), pooled.means[..., -1])
     return pooled

@@ -195,14 +195,11 @@ def _by_regions(
         ]
         joints = _solve_rows(planner, subquery, region, asked, sampled)
         moments.update(zip(own, joints, strict=False))
-        border = (*region.inputs, *region.outputs)
-        slot = Weights(tuple(node.domain.size for node in border))
+        slot = Weights(tuple(node.domain.size for node in region.border))
         slots[slot] = joints[0]
-        observations.append(graph.factor(slot, border))
+        observations.append(graph.factor(slot, region.border))
     targets = [
-        Target((*target.cells, *region.inputs, *region.outputs))
-        if (region := target.moment and inside[target.moment])
-        else target  # type: ignore[assignment]
+        Target((*target.cells, *inside[target.moment].border)) if target.moment else target
         for target in subquery.targets
     ]
 
@@ -256,7 +253,7 @@ def _solve_rows(
 
 
 def _total_expectation(cells: int, weights: Table, region: Table) -> Table:
-    logs = weights.log_weights + np.zeros(np.shape(region.means)[-1:])
+    logs = weights.log_weights + np.zeros(region.log_weights.shape[-1])
     table = weights._replace(
         log_weights=logs, means=region.means, variances=region.variances, quantiles=region.quantiles
     )

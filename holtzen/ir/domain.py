@@ -56,7 +56,7 @@ class Domain:
         return f"Domain({self.kind}, {self.values if self.size else (self.low, self.high)})"
 
 
-def identity(value: Any) -> Hashable:
+def identity(value: Any) -> tuple[Any, Any]:
     """A key that tells apart what Python's `==` confuses: 1, 1.0 and True; 0.0 and -0.0."""
     if type(value) is float and (value == 0 or value != value):
         return (float, repr(value))

@@ -81,7 +81,7 @@ def normalised(rows: Array) -> Array:
 
 
 def _exact_rows(rows: Array) -> Array:
-    return normalised(np.frompyfunc(simplest_fraction, 1, 1)(rows))
+    return normalised(np.asarray(np.frompyfunc(simplest_fraction, 1, 1)(rows)))
 
 
 @lru_cache(maxsize=4096)

@@ -9,7 +9,8 @@ from functools import partial
 import numpy as np
 
 from holtzen.inference.circuits.circuit import ONE, Circuit, Contract, Indices, Scatter, Shape
-from holtzen.inference.engines.elimination.factors import MOST_CELLS, Factor, Form, Function, Scope
+from holtzen.inference.engines.elimination.factors import MOST_CELLS, Factor, Function
+from holtzen.inference.engines.elimination.forms import Form, Scope
 from holtzen.ir.weights import Weights
 
 _MOST_AXES = 30

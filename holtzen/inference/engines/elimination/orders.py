@@ -6,7 +6,7 @@ import heapq
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-from holtzen.inference.engines.elimination.factors import Scope
+from holtzen.inference.engines.elimination.forms import Scope
 
 Score = Callable[[int, list[set[int]], Sequence[float]], float]
 
@@ -14,7 +14,7 @@ Score = Callable[[int, list[set[int]], Sequence[float]], float]
 def sweep(scopes: Sequence[Scope], last: Collection[int]) -> list[int]:
     """Follow the program, and drop each variable after its last use. Best for chains, sums and grids."""
     order = dict.fromkeys(variable for scope in reversed(scopes) for variable in scope)
-    return sorted(reversed(order), key=last.__contains__)
+    return [*(variable for variable in reversed(order) if variable not in last), *last]
 
 
 def smallest_table(variable: int, neighbours: list[set[int]], logs: Sequence[float]) -> float:

@@ -14,7 +14,7 @@ from holtzen.inference.engines.sdd.export import export
 from holtzen.inference.engines.sdd.sources import Sources
 from holtzen.inference.protocol import Bid, Budget, Decline
 
-MOST_ELEMENTS = 12_000_000
+MOST_ELEMENTS = 10_000_000
 _MOST_CELLS = 1 << 14
 _START_WORK = 8000
 _HEAD_START = 600_000
@@ -55,7 +55,7 @@ def _race(sources: Sources, most_elements: int) -> Compiled:
     first = Diagrams(sources, next(orders), most_elements)
     running = {first: first.build()}
     while running:
-        if first.elements * len(sources.nodes) > _HEAD_START * max(first.progress, 1):
+        if first.elements > max(_HEAD_START * first.progress, _TURN):
             for blocks in orders:
                 entrant = Diagrams(sources, blocks, most_elements)
                 running[entrant] = entrant.build()
@@ -71,8 +71,10 @@ def _race(sources: Sources, most_elements: int) -> Compiled:
             else:
                 return export(entrant)
         except Overgrown:
+            if entrant is leader:
+                break
             del running[entrant]
-    raise Decline(f"its diagrams passed {most_elements:,} elements")
+    raise Decline(f"its diagrams would pass {most_elements:,} elements")
 
 
 def _with_deep_stack(compile: Callable[[], Compiled], depth: int) -> Compiled:

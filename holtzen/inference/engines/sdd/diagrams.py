@@ -22,6 +22,9 @@ from holtzen.ir.node import RANDOM_OPS, WEIGHT_OPS, Node
 _FEW = 16
 """Integers with no more joint values than this are simpler by cases than by bits."""
 
+_FAIR_TRIAL = 1_000_000
+"""Past this many elements, an order that is on course for twice its budget is given up."""
+
 
 class Overgrown(Exception):
     pass
@@ -45,6 +48,8 @@ def by_bits(node: Node) -> bool:
 
 def applies_needed(node: Node) -> float:
     """About how many operations on diagrams the node takes."""
+    if node.op in ("source", "word"):
+        return 1
     if node.op in RANDOM_OPS or node.op in WEIGHT_OPS:
         rows = math.prod(arg.domain.size for arg in node.args)
         return rows * (width_of(node.domain) if is_word(node) else 4 * max(node.domain.size, 1))
@@ -73,7 +78,8 @@ class Diagrams:
         self.manager = SddManager.from_vtree(Vtree(count, list(range(1, count + 1)), "right"))
         self.true, self.false = self.manager.true(), self.manager.false()
         self.words = Words(self.true, self.false, self._check)
-        self.progress = 0
+        self.progress = 0.0
+        """The share of the operations that are done or under way."""
         self.outputs: list[list[Diagram]] = []
         """For each target, the diagram of each cell and the evidence."""
         self._cases: dict[Node, list[Diagram]] = {}
@@ -86,17 +92,21 @@ class Diagrams:
         return int(self.manager.size())
 
     def _check(self) -> None:
-        if self.manager.size() > self.most_elements:
+        elements = self.manager.size()
+        hopeless = elements > _FAIR_TRIAL and elements > 2 * self.most_elements * self.progress
+        if hopeless or elements > self.most_elements:
             raise Overgrown
 
     def build(self) -> Iterator[None]:
         """Yields after each step, so that several orders can race."""
         evidence, observed = self.true, Counter(self.sources.observations)
-        for node in self.sources.nodes:
+        applies = list(map(applies_needed, self.sources.nodes))
+        total = sum(applies)
+        for node, own in zip(self.sources.nodes, applies, strict=True):
+            self.progress += own / total
             self._compile(node)
             if node in observed:
                 evidence = evidence & self._truth(node)
-            self.progress += 1
             self._check()
             yield
         if any(node.op == "const" and not node.data for node in observed):

@@ -1,0 +1,119 @@
+"""Distributions over finitely many values, and their most probable value."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from holtzen.abstraction.subquery import Target
+from holtzen.inference import tables
+from holtzen.inference.precision import Scenarios
+from holtzen.inference.protocol import Table
+from holtzen.inference.questions.base import Probability, Question
+from holtzen.inference.results import Answer, Outcome
+from holtzen.inference.runs import Derived, derive
+from holtzen.ir.domain import identity
+from holtzen.ir.errors import InputError
+from holtzen.ir.program import Query
+from holtzen.ir.weights import Array
+
+if TYPE_CHECKING:
+    pass
+
+MOST_TABLE_CELLS = 1 << 20
+
+
+class Distribution(Question):
+    least, most = 0.0, 1.0
+
+    def __init__(self, query: Query, tolerance: float) -> None:
+        super().__init__(query, tolerance)
+        self.fallback = [Target(query.nodes)]
+        if math.prod(self.fallback[0].shape) > MOST_TABLE_CELLS:
+            advice = "Ask about fewer variables at once, or use MAP[...] for the most probable value."
+            raise InputError(
+                f"this table would pass the limit of {MOST_TABLE_CELLS:,} cells", query.span, advice
+            )
+        self._fractions: list[Any] | None = None
+
+    def _outcomes(self, table: Table) -> tuple[list[Any], Array, Array]:
+        """The distinct values, the cells that have weight, and which value each of those is."""
+        cells = np.flatnonzero(table.log_weights[..., 0].ravel() > -np.inf)
+        positions = np.unravel_index(cells, table.log_weights.shape[:-1] or (1,))
+        columns = [
+            [node.domain.values[at] for at in column.tolist()]
+            for node, column in zip(self.query.nodes, positions, strict=False)
+        ]
+        distinct: dict[Any, tuple[int, Any]] = {}
+        values = (self.query.assemble(row) for row in (zip(*columns, strict=True) if columns else [()]))
+        places = [distinct.setdefault(_hashable(value), (len(distinct), value))[0] for value in values]
+        return [value for _, value in distinct.values()], cells, np.array(places, int)
+
+    def numbers(self, *solved: Table) -> Array:
+        return tables.probabilities(solved[0]).reshape(-1, solved[0].log_weights.shape[-1])
+
+    def widest(self, values: Array, *solved: Table) -> Array | float:
+        return self.tolerance
+
+    def outcomes(self, scenarios: Scenarios) -> list[Outcome]:
+        table = scenarios.estimate(self.joints[0])
+        values, cells, places = self._outcomes(table)
+
+        def summed(per_cell: Array) -> Array:
+            totals = np.zeros((len(values), *per_cell.shape[1:]), per_cell.dtype)
+            np.add.at(totals, places, per_cell[cells])
+            return totals
+
+        exact = tables.exact_probabilities(table)
+        self._fractions = None if exact is None else summed(exact.ravel()).tolist()
+        rows = self.rows(derive(lambda solved: summed(self.numbers(solved)), self.joints[0]), scenarios)
+        return [
+            Outcome(value, *row) for value, row in zip(values, rows, strict=True) if row[2] > 0 or row[3] != 0
+        ]
+
+    def exactly(self, *solved: Table) -> Sequence[Any] | None:
+        return self._fractions
+
+    def answer(self, numbers: Derived[Array], scenarios: Scenarios) -> Answer:
+        return Answer(
+            self.query.text,
+            numbers.method,
+            None,
+            None,
+            None,
+            None,
+            self.outcomes(scenarios),
+            kind="distribution",
+        )
+
+
+def _hashable(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value), *map(_hashable, value)
+    if isinstance(value, dict | set):
+        return type(value), frozenset(map(_hashable, value.items() if isinstance(value, dict) else value))
+    return value if value == value else identity(value)
+
+
+class Mode(Distribution):
+    """The most probable value, from the whole table."""
+
+    def answer(self, numbers: Derived[Array], scenarios: Scenarios) -> Answer:
+        best = max(self.outcomes(scenarios), key=lambda outcome: outcome.probability or 0)
+        return Answer(self.query.text, numbers.method, *best[1:], most_probable=best.value, kind="map")
+
+
+class WideMode(Probability):
+    """The most probable value, where the table is too large to list."""
+
+    def __init__(self, query: Query, tolerance: float) -> None:
+        super().__init__(query, tolerance)
+        self.fallback = [Target(query.nodes, None, "best")]
+
+    def answer(self, numbers: Derived[Array], scenarios: Scenarios) -> Answer:
+        positions = scenarios.estimate(self.joints[0]).best
+        values = [node.domain.values[at] for node, at in zip(self.query.nodes, positions, strict=True)]
+        return super().answer(numbers, scenarios)._replace(most_probable=self.query.assemble(values))
