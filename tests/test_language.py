@@ -1,0 +1,121 @@
+"""Programs mean what they mean under CPython."""
+
+import math
+import random
+
+import pytest
+
+import holtzen
+from tests.oracle import enumerate_runs, frozen, marginal
+
+PROGRAMS = {
+    "closures": """
+def counter():
+    n = 0
+    def step(by=1, *, twice=False):
+        nonlocal n
+        n += by * (2 if twice else 1)
+        return n
+    return step
+f, g = counter(), counter()
+for _ in range(3):
+    (f if flip(0.3) else g)(unif(1, 2), twice=flip(0.5))
+x = (f(0), g(0))
+""",
+    "recursion to a random depth": "def fib(n):\n    return n if n < 2 else fib(n - 1) + fib(n - 2)\nx = fib(unif(0, 7))",
+    "a loop that ends by itself": "a, b = unif(1, 12), unif(1, 12)\nwhile b:\n    a, b = b, a % b\nx = a",
+    "a return through two loops": """
+def search():
+    for i in range(3):
+        for j in range(3):
+            if flip(0.2):
+                break
+            if flip(0.3):
+                return i, j
+        else:
+            continue
+        observe(flip(0.5))
+x = search()
+""",
+    "a row chosen at random is an alias": "m = [[0, 0], [0, 0]]\nrow = m[unif(0, 1)]\nrow[unif(0, 1)] += 1\nx = m",
+    "a queue that grows as it is read": "x = [0]\nfor n in x:\n    if n < 3 and flip(0.5):\n        x.append(n + 1)",
+    "dealing without replacement": "deck = list('abcd')\nx = [deck.pop(unif(0, len(deck) - 1)) for _ in range(3)]",
+    "ties follow the order of insertion": """
+counts = {}
+for _ in range(4):
+    face = unif(1, 3)
+    counts[face] = counts.get(face, 0) + 1
+x = max(counts, key=counts.get)
+""",
+    "a table keyed by tuples": """
+table = {(a, b): 0.1 + 0.3 * a + 0.4 * b for a in (False, True) for b in (False, True)}
+x = flip(table[flip(0.3), flip(0.6)])
+""",
+    "a generator stops at the first hit": """
+def test(n):
+    observe(flip(0.5))
+    return flip(0.4)
+x = any(test(n) for n in range(3))
+""",
+    "sorting by counting": "x = sorted([unif(1, 3) for _ in range(5)], reverse=True)",
+    "None or a number": "y = unif(1, 3) if flip(0.5) else None\nx = -1 if y is None else y * 2",
+    "strings": "w = categorical({'ab': 0.5, 'c': 0.5})\nx = f'{w * unif(1, 2)}-{flip(0.5)}'.split('-')[0].upper()",
+    "math": "import math as m\nx = m.gcd(unif(1, 12), 12) + round(m.log2(unif(1, 8))) + m.comb(4, unif(0, 4))",
+    "a long elif chain": "n = unif(0, 11)\nif n == 0:\n    x = 0\n"
+    + "".join(f"elif n == {k}:\n    x = unif(0, {k % 3})\n" for k in range(1, 11))
+    + "else:\n    x = None",
+}
+
+
+def assert_matches_cpython(source, engine=()):
+    (answer,) = holtzen.infer(source, "[x]", engines=engine).answers
+    found = {frozen(row.value): row.probability for row in answer.distribution}
+    assert found == pytest.approx(marginal(enumerate_runs(source, ["[x]"]), 0), rel=1e-9)
+
+
+@pytest.mark.parametrize("source", PROGRAMS.values(), ids=PROGRAMS)
+def test_program(source):
+    assert_matches_cpython(source + "\n")
+
+
+@pytest.mark.parametrize("operator", ["+", "-", "*", "//", "%", "&", "|", "^", "<", "<=", "=="])
+@pytest.mark.parametrize("engine", ["sdd", "elimination"])
+def test_integer_operators_with_both_signs(operator, engine):
+    assert_matches_cpython(f"a = unif(-21, 18)\nb = unif(-9, 10)\nx = a {operator} (b or 3)\n", engine)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_reachable(seed, directed):
+    generator = random.Random(seed)
+    links = ", ".join(f"({generator.randrange(6)}, {generator.randrange(6)}, flip(0.6))" for _ in range(9))
+    assert_matches_cpython(f"x = sorted(reachable([{links}], 0, directed={directed}).items())\n")
+
+
+def test_deep_recursion_needs_no_higher_recursion_limit():
+    source = "def f(n):\n    return 0 if n == 0 else f(n - 1) + flip(0.5)\nx = f(900)\n"
+    assert holtzen.infer(source, "x == 450").value == pytest.approx(math.comb(900, 450) / 2**900)
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for x, y in zip(xs, ys):\n    observe(normal(slope * x, 1), y)",
+        "for i in range(len(xs)):\n    mean = slope * xs[i]\n    observe(mean + normal(0, 1) == ys[i])",
+        "shift = 0\nfor x, y in zip(xs, ys):\n    observe(normal(slope * (x + shift - shift), 1), y)\n    shift += 1",
+    ],
+    ids=["rows", "indices", "carried state"],
+)
+def test_long_loops_over_data(loop):
+    generator = random.Random(0)
+    xs = [generator.randint(-3, 3) for _ in range(2500)]
+    ys = [0.7 * x + generator.gauss(0, 1) for x in xs]
+    source = f"xs, ys = data('xs'), data('ys')\nslope = normal(0, 1)\n{loop}\n"
+    posterior_mean = sum(x * y for x, y in zip(xs, ys, strict=True)) / (1 + sum(x * x for x in xs))
+    assert holtzen.infer(source, "E[slope]", data={"xs": xs, "ys": ys}).value == pytest.approx(posterior_mean)
+
+
+def test_missing_values_in_a_long_loop_observe_nothing():
+    seen = [True, None, False, True] * 600
+    source = "p = beta(1, 1)\nfor y in data('seen'):\n    observe(flip(p), y)\n"
+    assert holtzen.infer(source, "E[p]", data={"seen": seen}).value == pytest.approx(1201 / 1802)
