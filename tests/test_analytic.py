@@ -146,6 +146,8 @@ def test_quantiles() -> None:
         )
     (table,) = solve([Target((), graph.draw(DISTRIBUTIONS["poisson"], [7]), "quantiles")], [])
     assert list(table.quantiles) == list(stats.poisson(7).ppf(QUANTILE_LEVELS))
+    (table,) = solve([Target((), graph.draw(DISTRIBUTIONS["unif"], [1, 10**6 + 1]), "quantiles")], [])
+    assert list(table.quantiles) == list(stats.randint(1, 10**6 + 2).ppf(QUANTILE_LEVELS))
 
 
 @pytest.mark.parametrize("step", ["normal(0.9 * x + 0.1, 0.5)", "0.9 * x + 0.1 + normal(0, 0.5)"])
@@ -316,6 +318,7 @@ def test_sums_within_a_family() -> None:
         "y = gamma(2, 1)\nobserve(poisson(y * y), 3)",
         "y = 2 * beta(2, 2)\nobserve(not flip(y / 4))",
         "y = poisson(3) % 3",
+        "x = normal(1e12, 1)\nobserve(normal(x, 1), 1e12 + 2)\ny = x - 1e12",
     ],
 )
 def test_declines_what_has_no_closed_form(program: str) -> None:
@@ -337,3 +340,33 @@ def test_plate_with_a_finite_input() -> None:
         return at_centre + stats.norm.logpdf(values.mean(), 0, math.hypot(3, error))
 
     check(program, {"wide": special.expit(evidence(1.02) - evidence(1))}, values=values.tolist())
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_random_networks_against_dense_algebra(seed: int) -> None:
+    """Each value is a vector: its constant, then its coefficient on each independent standard normal."""
+    generator, size = np.random.default_rng(seed), 14
+    lines, values, seen, readings = ["v0 = normal(0, 1)"], [np.eye(size + 1)[1]], [], []
+    for step in range(1, size):
+        (i, j), (a, b, c) = generator.integers(len(values), size=2), generator.normal(size=3).round(2)
+        text, vector = (
+            f"{a} * v{i} + v{j} * {b} - {c}",
+            a * values[i] + b * values[j] - c * np.eye(size + 1)[0],
+        )
+        noisy, kind = vector + 0.7 * np.eye(size + 1)[step + 1], generator.integers(4)
+        if kind == 3 or step == size - 1:
+            lines.append(f"observe(normal({text}, 0.7), {step / 5})")
+            seen.append(noisy)
+            readings.append(step / 5)
+        else:
+            lines.append(
+                f"v{len(values)} = " + [text, f"normal({text}, 0.7)", f"{text} + normal(0, 0.7)"][kind]
+            )
+            values.append(noisy if kind else vector)
+    centres, loadings = np.array(seen)[:, 0], np.array(seen)[:, 1:]
+    gain = np.linalg.pinv(loadings)
+    expected = {"log_evidence": stats.multivariate_normal(centres, loadings @ loadings.T).logpdf(readings)}
+    for place, vector in enumerate(values):
+        expected[f"E[v{place}]"] = vector[0] + vector[1:] @ gain @ (readings - centres)
+        expected[f"Var[v{place}]"] = np.sum((vector[1:] - vector[1:] @ gain @ loadings) ** 2)
+    check("\n".join(lines), expected)

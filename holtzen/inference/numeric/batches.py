@@ -46,4 +46,5 @@ class Batch(NamedTuple):
     def points(self, nodes: Sequence[Node]) -> Array:
         """The values of some break points. One whose formula overflowed does not exist, and is NaN."""
         values = self.numbers(nodes)
-        return np.where(np.abs(values) < 1e200, values, np.nan)
+        given = np.array([node.op == "const" for node in nodes], bool)[:, None]
+        return np.where(np.abs(values) < np.where(given, 1e299, 1e200), values, np.nan)

@@ -13,12 +13,14 @@ from holtzen.inference.numeric.least_squares import CONSTANT, Factorisation, For
 from holtzen.inference.numeric.networks import NORMAL, Network, gaussian_sheets, network_draws
 from holtzen.inference.numeric.problem import Problem, Sheet, carry, draws_in, log_factor, soft_draws
 from holtzen.inference.numeric.terms import ONE, ZERO, Number, Term, Unfit, apply, as_node, is_known
+from holtzen.inference.protocol import Decline
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import Node, ancestors, by_age
 
 _MOST_RANK = 4
 _MOST_UNKNOWN_PARAMETERS = 3
 """Beyond either, what is left could not be integrated."""
+_MOST_DEVIATIONS = 3e8
 _DEPENDENT = 1e-24
 """A form that keeps less of its variance than this, given earlier ones, is a combination of them."""
 
@@ -207,9 +209,16 @@ class _Posterior:
         carry(changed, roots)
         return basis
 
+    def _require_digits(self, form: Form, variance: float) -> None:
+        terms = [self._factors.mean({key: entry}) for key, entry in self._ranked(form).items()]
+        if is_known(*terms) and max(map(abs, terms)) > _MOST_DEVIATIONS * math.sqrt(variance):
+            raise Decline("a mean is so far from 0, beside its deviation, that floats would blur it")
+
     def _node(self, form: Form, basis: list[Form]) -> Node:
         graph, rest = self._network.graph, self._factors.whitened(self._ranked(form))
         value, variance = rest.pop(CONSTANT, ZERO), dot(rest, rest)
+        if is_known(value, variance) and variance > 0:
+            self._require_digits(form, variance)
         if basis and not is_known(variance, *(entry for direction in basis for entry in direction.values())):
             raise Unfit
         for source, direction in zip(self.sources, basis, strict=False):

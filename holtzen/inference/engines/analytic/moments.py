@@ -88,12 +88,16 @@ def exact_quantiles(problem: Problem) -> Array | None:
     if not draws:
         return np.full(len(QUANTILE_LEVELS), evaluate([target.moment], {})[0])
     draw = draws[0]
-    if len(draws) > 1 or draw.op != "draw" or not draw.data.quantile:
+    if len(draws) > 1 or draw.op != "draw" or not (draw.data.quantile or draw.data.name == "unif"):
         return None
     parts = _FINER * (len(QUANTILE_LEVELS) + 1)
-    below = np.arange(1, parts) / parts
-    (values,) = evaluate(
-        [target.moment], {draw: draw.data.quantile(below, below[::-1], *evaluate(draw.args, {}))}
-    )
+    (values,) = evaluate([target.moment], {draw: _quantiles_of(draw, np.arange(1, parts) / parts)})
     steps = np.diff(values)
     return np.sort(values)[_FINER - 1 :: _FINER] if (steps >= 0).all() or (steps <= 0).all() else None
+
+
+def _quantiles_of(draw: Node, below: Array) -> Any:
+    parameters = evaluate(draw.args, {})
+    if draw.data.continuous:
+        return draw.data.quantile(below, below[::-1], *parameters)
+    return parameters[0] + np.ceil(below * float(draw.domain.size)) - 1
