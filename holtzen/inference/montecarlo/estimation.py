@@ -83,7 +83,7 @@ class Estimate:
             self._sample(wanted * self._surplus)
             if not (fault := self.tally.fault(effort)):
                 break
-            if doublings == _MOST_DOUBLINGS:
+            if doublings == _MOST_DOUBLINGS or self.tally.effective_size < effort / 16:
                 raise Unreliable(fault)
             self._surplus *= 2
         while self._tails_are_in_doubt():

@@ -86,6 +86,7 @@ class Survey:
             np.zeros(model.dimension),
         )
         root = np.eye(model.dimension)
+        point[upper] = 0.5  # At 0, a spread such as abs(cauchy(0, 1)) would vanish.
 
         def density(points: Array) -> Density:
             whole = np.zeros((model.dimension, points.shape[1]))

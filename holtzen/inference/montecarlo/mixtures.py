@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,20 +65,11 @@ class Component(NamedTuple):
     def whitened(self, points: Any) -> Any:
         return times(self.inverse, points - self.centre[:, None])
 
-    def log_density(self, points: Any, xp: Any = np) -> Any:
+    @property
+    def log_peak(self) -> float:
         size, freedom = len(self.centre), self.freedom
-        peak = (
-            math.lgamma((freedom + size) / 2)
-            - math.lgamma(freedom / 2)
-            - size / 2 * math.log(freedom * math.pi)
-        )
-        squares = xp.square(self.whitened(points)).sum(axis=0)
-        return (
-            math.log(self.weight)
-            + peak
-            - self.log_volume
-            - (freedom + size) / 2 * xp.log1p(squares / freedom)
-        )
+        ratio = math.lgamma((freedom + size) / 2) - math.lgamma(freedom / 2)
+        return math.log(self.weight) + ratio - size / 2 * math.log(freedom * math.pi) - self.log_volume
 
     def offsets(self, count: int, generator: np.random.Generator, squares: Array | None = None) -> Array:
         """Normal offsets times a random scale: a fresh one, or one given a point's whitened `squares`."""
@@ -85,6 +77,10 @@ class Component(NamedTuple):
         top, shape = (freedom, freedom) if squares is None else (freedom + squares, freedom + size)
         scales = np.sqrt(top / generator.chisquare(shape, count))
         return np.asarray(times(self.root, generator.standard_normal((size, count)) * scales))
+
+
+def as_matrix(root: Array) -> Array:
+    return np.diag(root) if root.ndim == 1 else root
 
 
 def times(matrix: Any, points: Any) -> Any:
@@ -103,7 +99,19 @@ class Mixture:
         )
 
     def parts(self, points: Any, xp: Any = np) -> Any:
-        return xp.stack([component.log_density(points, xp) for component in self.components])
+        """The log of each component's weighted density."""
+        centres, inverses, peaks, freedoms = self._stacked
+        offsets = points - centres
+        whitened = inverses * offsets if inverses.shape[2] == 1 else inverses @ offsets
+        return peaks - (freedoms + len(points)) / 2 * xp.log1p(xp.square(whitened).sum(axis=1) / freedoms)
+
+    @cached_property
+    def _stacked(self) -> tuple[Array, Array, Array, Array]:
+        own = self.components
+        diagonal = all(component.inverse.ndim == 1 for component in own)
+        inverses = [c.inverse[:, None] if diagonal else as_matrix(c.inverse) for c in own]
+        peaks, freedoms = np.array([(c.log_peak, c.freedom) for c in own]).T[..., None]
+        return np.array([c.centre[:, None] for c in own]), np.array(inverses), peaks, freedoms
 
     def log_density(self, points: Any, xp: Any = np) -> Any:
         parts = self.parts(points, xp)

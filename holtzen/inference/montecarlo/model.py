@@ -17,6 +17,7 @@ from holtzen.inference.integrand import Evaluation, Reader, Recording, summable
 from holtzen.inference.integrand.cases import TooManyCases, mixed_nodes
 from holtzen.inference.montecarlo.guidance import guidable
 from holtzen.inference.montecarlo.sources import Draws, Guide, Simulator
+from holtzen.inference.montecarlo.thresholds import TAIL_FAMILIES, with_thresholds_as_flips
 from holtzen.inference.montecarlo.violations import has_moving_support, violation
 from holtzen.inference.protocol import Decline
 from holtzen.ir.arrays import HUGE, LOG_NEGLIGIBLE, LOG_ZERO
@@ -159,15 +160,26 @@ class Model:
 
 def summed_model(subquery: SubQuery, session: Session) -> Model:
     """With as many finite draws summed out as will fit."""
-    summed = summable(core_draws(subquery.observations))
-    for _ in range(_MOST_DEMOTIONS):
-        try:
-            return Model(subquery, summed, session)
-        except TooManyCases as excess:
-            summed = summed.difference(ancestors(excess.scope))
-        except Decline:
-            break
+    for form in dict.fromkeys([with_thresholds_as_flips(subquery), subquery]):
+        summed = summable(core_draws(form.observations))
+        thresholds = {draw for draw in summed if draw.data in TAIL_FAMILIES}
+        for _ in range(_MOST_DEMOTIONS):
+            try:
+                return Model(form, summed, session)
+            except TooManyCases as excess:
+                summed = summed.difference(_kin(excess.scope, summed))
+            except Decline:
+                break
+            if not summed >= thresholds:
+                break
     return Model(subquery, (), session)
+
+
+def _kin(scope: Sequence[Node], summed: set[Node]) -> set[Node]:
+    """The draws behind `scope`, and the others from their lines, which would only meet the same limit next."""
+    behind = summed.intersection(ancestors(scope))
+    spans = {draw.span for draw in behind}
+    return {draw for draw in summed if draw in behind or (draw.span and draw.span in spans)}
 
 
 def _conjuncts(observations: Sequence[Node]) -> list[Node]:

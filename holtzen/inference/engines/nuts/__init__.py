@@ -16,6 +16,8 @@ from holtzen.inference.protocol import Bid, Budget, Decline, Solution
 _START_WORK = 4_000_000
 _WORK_PER_NODE = 1000
 _MOST_SEARCHED_DRAWS = 60
+_MANY_STAGES = 40
+_NEAR_FIT = 0.2
 
 
 class Nuts:
@@ -44,11 +46,16 @@ def _ladder(subquery: SubQuery, session: Session) -> Iterator[Sampler]:
         yield Importance(model, proposal)
         return
 
-    from holtzen.inference.engines.nuts.chains import Chains
+    # Chains neither weigh modes against each other, nor pass walls, nor give a marginal likelihood.
+    suits_chains = model.continuous and not (
+        subquery.needs_evidence or found.has_distant_modes or found.is_walled
+    )
+    # A long circuit costs much the same for one point as for many, so it is better run on all particles at once.
+    if suits_chains and (len(model.log_program.stages) < _MANY_STAGES or proposal.efficiency < _NEAR_FIT):
+        from holtzen.inference.engines.nuts.chains import Chains
+
+        yield Chains(model, proposal.fitted)
     from holtzen.inference.engines.nuts.leapfrog import Hamiltonian
 
-    # Chains neither weigh modes against each other, nor pass walls, nor give a marginal likelihood.
-    if not (subquery.needs_evidence or found.has_distant_modes or found.is_walled) and model.continuous:
-        yield Chains(model, proposal.fitted)
     moves: list[Move] = [Jump(), Hamiltonian(model, proposal.mixture)]
     yield Tempering(model, proposal.mixture, moves if model.continuous else [*moves, Redraw()], 512, 10)

@@ -14,7 +14,7 @@ from holtzen.inference.engines.nuts.tracing import log_density
 from holtzen.inference.integrand import Evaluation
 from holtzen.inference.montecarlo import mixtures
 from holtzen.inference.montecarlo.estimation import Unreliable
-from holtzen.inference.montecarlo.mixtures import Mixture, times
+from holtzen.inference.montecarlo.mixtures import Mixture, as_matrix, times
 from holtzen.inference.montecarlo.model import Model
 from holtzen.inference.montecarlo.tally import BATCHES
 from holtzen.ir.weights import Array
@@ -114,7 +114,7 @@ class Chains:
     def _fit_metric(self, points: Array, count: float) -> None:
         size, flat = len(points), points.reshape(len(points), -1)
         root = mixtures.gaussian(flat, np.ones(flat.shape[1]), count * (size <= _MOST_DENSE)).root
-        self._root = np.diag(root) if root.ndim == 1 and size <= _MOST_DENSE else root
+        self._root = as_matrix(root) if size <= _MOST_DENSE else root
 
     def _warm_up(self) -> None:
         generator = self._model.session.generator

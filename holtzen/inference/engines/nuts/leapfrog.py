@@ -11,7 +11,7 @@ import numpy as np
 from numpyro.infer.hmc_util import velocity_verlet
 
 from holtzen.inference.engines.nuts.tracing import log_density
-from holtzen.inference.montecarlo.mixtures import Mixture, times
+from holtzen.inference.montecarlo.mixtures import Mixture, as_matrix, times
 from holtzen.inference.montecarlo.model import Model
 from holtzen.inference.montecarlo.tempering import Rung
 from holtzen.ir.weights import Array
@@ -75,7 +75,7 @@ class Hamiltonian:
 
 def _pooled_root(shape: Mixture) -> Array:
     """Of the covariance within components. Its form depends on the dimension alone, so nothing is recompiled."""
-    roots = [np.diag(own.root) if own.root.ndim == 1 else own.root for own in shape.components]
+    roots = [as_matrix(own.root) for own in shape.components]
     covariance = sum(own.weight * root @ root.T for own, root in zip(shape.components, roots, strict=True))
     if len(roots[0]) > _MOST_DENSE:
         return np.asarray(np.sqrt(np.diag(covariance)))

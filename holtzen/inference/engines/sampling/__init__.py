@@ -16,11 +16,11 @@ from holtzen.inference.protocol import Bid, Budget, Decline, Solution
 from holtzen.ir.node import WEIGHT_OPS
 
 _WORK_PER_NODE = 100
-_MANY_DRAWS = 60
+_MANY_DRAWS = 30
 _SEARCH_WORK = 100_000
 _WORST_REJECTION_WORK = 100.0
 """For each surviving run."""
-_LEAST_EFFICIENCY = 0.02
+_LEAST_EFFICIENCY = 0.04
 
 
 class Sampling:
@@ -48,12 +48,12 @@ def _ladder(subquery: SubQuery, session: Session) -> Iterator[Sampler]:
             yield rejection
     found = survey(subquery, session)
     model = found.model
-    # With so many smooth dimensions, gradients beat tempering's random moves.
-    vast = model.dimension > _MANY_DRAWS and model.continuous and not found.is_walled
-    proposal = found.proposal(may_temper=not vast)
+    # In many smooth dimensions, gradients beat tempering's random moves.
+    smooth = model.continuous and not found.is_walled
+    proposal = found.proposal(may_temper=not smooth or model.dimension <= _MANY_DRAWS)
     if proposal.efficiency > _LEAST_EFFICIENCY:
         yield Importance(model, proposal)
-    if vast:
+    if smooth and model.dimension > _MANY_DRAWS:
         raise Decline(f"no proposal fits the posterior of its {model.dimension:,} continuous draws")
     if model.dimension:
         yield Tempering(model, proposal.mixture, plain_moves(is_rough(model)), 1024, 20)
