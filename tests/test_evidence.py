@@ -23,6 +23,7 @@ NORMAL = stats.norm.pdf
         ("observe(x * x, 2)", stats.chi2.pdf(2, 1)),
         ("observe(x == 1 or x == 2)", NORMAL(1) + NORMAL(2)),
         ("observe(x == 1 and x + y == 3)", NORMAL(1) * NORMAL(2)),
+        ("observe(x + y == 1)\nobserve(x - y == 0)", NORMAL(0.5) ** 2 / 2),
         ("observe(x, 1)\nobserve(x, 1)", NORMAL(1)),
         ("observe(x, 1)\nobserve(normal(x, 2), 0)", NORMAL(1) * NORMAL(0, 1, 2)),
         ("observe(x if flip(0.25) else 2 * y, 1)", NORMAL(1) / 4 + 3 / 4 * NORMAL(1, 0, 2)),

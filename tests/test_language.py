@@ -22,7 +22,7 @@ for _ in range(3):
     (f if flip(0.3) else g)(unif(1, 2), twice=flip(0.5))
 x = (f(0), g(0))
 """,
-    "recursion to a random depth": "def fib(n):\n    return n if n < 2 else fib(n - 1) + fib(n - 2)\nx = fib(unif(0, 7))",
+    "recursion to a random depth": "def f(n):\n    return n if n < 2 else f(n - 1) + f(n - 2)\nx = f(unif(0, 7))",
     "a loop that ends by itself": "a, b = unif(1, 12), unif(1, 12)\nwhile b:\n    a, b = b, a % b\nx = a",
     "a return through two loops": """
 def search():

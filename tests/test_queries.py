@@ -118,6 +118,13 @@ def test_a_hard_query_does_not_weaken_an_easy_one():
     assert hard.value == pytest.approx(0.5, abs=0.02)
 
 
+def test_extremes_of_many_continuous_draws_need_no_sampling():
+    source = "lives = [exponential(1) for _ in range(20)]\n"
+    longest, shortest = holtzen.infer(source, "max(lives) > 9", "min(lives) >= 0.1").answers
+    assert (longest.method, longest.value) == ("numeric", pytest.approx(1 - (1 - math.exp(-9)) ** 20))
+    assert (shortest.method, shortest.value) == ("numeric", pytest.approx(math.exp(-2)))
+
+
 def test_the_seed_fixes_the_report():
     def answer(seed):
         return holtzen.infer("x = normal(0, 1)\n", "x > 1", engines="sampling", seed=seed).answers

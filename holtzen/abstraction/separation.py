@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import FALSE, TRUE, Node, ancestors, is_soft, tainted
+from holtzen.ir.node import FALSE, TRUE, Node, ancestors, by_age, is_soft, tainted
 from holtzen.ir.operators import OPERATORS
 
 _MOST_VALUES = 64
@@ -28,6 +28,8 @@ def _separated(graph: Graph, node: Node, depth: int) -> Node:
     if node.op not in ("lt", "le", "eq") or not any(map(is_soft, node.args)):
         return node
     graph.span = node.span
+    if node.op != "eq" and sorted(arg.op for arg in node.args) == ["const", "pick"]:
+        return _through_picks(graph, node, depth)
     cone, finite = _cone(node)
     if not depth or len(finite) != 1 or finite[0].domain.size > _MOST_VALUES:
         return _peeled(graph, node)
@@ -47,6 +49,32 @@ def _separated(graph: Graph, node: Node, depth: int) -> Node:
     return result
 
 
+def _through_picks(graph: Graph, comparison: Node, depth: int) -> Node:
+    """Compare each option instead. A maximum is below a level if all its operands are, whichever is greatest."""
+    below = comparison.args[1].op == "const"
+    root, level = comparison.args[not below], comparison.args[below]
+    spine: dict[Node, bool] = {}
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if node not in spine:
+            spine[node] = node.op == "pick" and is_soft(node)
+            pending += node.args[1:] if spine[node] else ()
+    results: dict[Node, Node] = {}
+    for node in sorted(spine, key=by_age):
+        if not spine[node]:
+            leaf = graph.apply(comparison.op, *((node, level) if below else (level, node)))
+            results[node] = _separated(graph, leaf, depth)
+            continue
+        selector, options = node.args[0], [results[option] for option in node.args[1:]]
+        if selector.op in ("lt", "le") and set(selector.args) == set(node.args[1:]):
+            is_maximum = selector.args == node.args[1:]
+            results[node] = graph.apply("and" if is_maximum == below else "or", *options)
+        else:
+            results[node] = graph.pick(selector, options)
+    return results[root]
+
+
 def _cone(comparison: Node) -> tuple[list[Node], list[Node]]:
     """The arithmetic that feeds a comparison, back to its draws, and the finite nodes that enter it."""
     cone, pending = {comparison: None}, list(comparison.args)
@@ -62,7 +90,7 @@ def _cone(comparison: Node) -> tuple[list[Node], list[Node]]:
         elif node.op == "pick" or node.op in OPERATORS:
             cone[node] = None
             pending += node.args
-    return sorted(cone, key=lambda node: node.serial), list(finite)
+    return sorted(cone, key=by_age), list(finite)
 
 
 def _among(graph: Graph, selector: Node, chosen: list[bool]) -> Node:

@@ -148,7 +148,10 @@ class Asker:
         named = (
             pair for name, cell in self._assigned.items() for pair in self._random_parts(name, cell.value, 0)
         )
-        return [self._about(name, "distribution", value, span) for name, value in named]
+        return [
+            self._about(name, "distribution", value, getattr(value, "span", None) or span)
+            for name, value in named
+        ]
 
     def _random_parts(self, name: str, value: Value, depth: int) -> Iterator[tuple[str, Value]]:
         if type(value) is Choice:

@@ -43,6 +43,7 @@ class Planner:
         self._runs: dict[Hashable, Run] = {}
         self._declined: dict[Hashable, dict[str, str]] = {}
         self._seeds = 0
+        self._most_exact_work = MOST_EXACT_WORK
 
     def solve(self, subquery: SubQuery, sampled: bool) -> Run:
         key = (
@@ -106,8 +107,13 @@ class Planner:
         try:
             for engine, bid, work in offers:
                 try:
-                    result = act(engine, bid, work)
+                    result = act(
+                        engine, bid, work if bid.method == "sampled" else min(work, self._most_exact_work)
+                    )
                 except Decline as reason:
+                    if bid.method == "exact" and bid.work <= work == MOST_EXACT_WORK:
+                        # The parts of a program that was too hard as a whole do not each get as long.
+                        self._most_exact_work = max(self._most_exact_work / 8, MOST_EXACT_WORK / 100)
                     declined[engine.name] = str(reason)
                     continue
                 self.work += bid.work

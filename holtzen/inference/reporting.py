@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from holtzen.abstraction.boolean import Assign, If, Step, render
 from holtzen.inference import tables
 from holtzen.inference.precision import Scenarios
+from holtzen.inference.protocol import METHODS
 from holtzen.inference.questions.base import Probability, Question
 from holtzen.inference.recombination import SolvedProgram, Theta
 from holtzen.inference.results import Abstraction, Part
@@ -33,9 +34,9 @@ class Reporter:
             )
 
     def _add(self, name: str, span: Span, runs: Iterable[Run]) -> int:
-        """One part for the engine that gave the table, and one for each other engine that fed it."""
+        """One part for each engine behind a table. The first is for the weakest, which sets its quality."""
         by_engine: dict[str, list[Run]] = defaultdict(list)
-        for run in runs:
+        for run in sorted(runs, key=lambda run: -METHODS.index(run.method)):
             by_engine[run.engine].append(run)
         first = len(self._parts)
         for place, (engine, own) in enumerate(by_engine.items()):

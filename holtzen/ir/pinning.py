@@ -6,7 +6,7 @@ run by the draw's density there over the Jacobian. An observed count is pinned i
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from holtzen.ir.distributions import DISTRIBUTIONS
@@ -206,9 +206,8 @@ class _Pinner:
                 return
         constant, terms = linear_form(node)
         chosen = next(filter(_is_real, terms), graph.node(0))
-        scale, value = terms.pop(chosen, 1), graph.apply("sub", demand.value, constant)
-        for term, coefficient in terms.items():
-            value = graph.apply("sub", value, graph.apply("mul", coefficient, term))
+        scale = terms.pop(chosen, 1)
+        value = graph.apply("sub", demand.value, self._combination(constant, terms))
         self._then(demand._replace(private=False), chosen, graph.apply("div", value, scale), scale)
 
     def _solve_power(self, demand: _Demand, base: Node, exponent: float, signed: bool = False) -> None:
@@ -243,6 +242,23 @@ class _Pinner:
         for position, option in enumerate(options):
             self._then(demand, option, demand.value, where=graph.at_position(selector, position))
 
+    def _collect(self, demand: _Demand) -> None:
+        """The draw is on both sides of the equation, so gather its terms."""
+        constant, terms = linear_form(self.graph.apply("sub", demand.value, demand.node))
+        scale, rest = -terms.pop(demand.node, 0), self._combination(constant, terms)
+        if demand.node in ancestors([rest]):
+            raise _unsolvable(demand)
+        if scale:
+            self._then(demand, demand.node, self.graph.apply("div", rest, scale), scale)
+        else:
+            self._then(demand, rest, 0)
+
+    def _combination(self, constant: float, terms: Mapping[Node, float]) -> Node:
+        total = self.graph.node(constant)
+        for term, coefficient in terms.items():
+            total = self.graph.apply("add", total, self.graph.apply("mul", coefficient, term))
+        return total
+
     def _pin(self, demand: _Demand) -> None:
         graph, (guard, draw, value, slope, private, _) = self.graph, demand
         if not value.domain.numeric:
@@ -260,7 +276,8 @@ class _Pinner:
                 self._require(guard, graph.apply("eq", draw, value))
                 return
             if entangled:
-                raise _unsolvable(demand)
+                self._collect(demand)
+                return
             if guard is not TRUE and draw in ancestors([guard]):
                 chosen = self._coin()
                 self.done.append(graph.apply("eq", chosen, guard))

@@ -55,7 +55,10 @@ def applies_needed(node: Node) -> float:
         return rows * (width_of(node.domain) if is_word(node) else 4 * max(node.domain.size, 1))
     if by_bits(node):
         width = max(width_of(arg.domain) for arg in (node, *node.args) if arg.domain.integral)
-        return 6 * width * (width if node.op in ("mul", "floordiv", "mod") else len(node.args) - 1 or 1)
+        if node.op not in ("mul", "floordiv", "mod"):
+            return 6 * width * (len(node.args) - 1 or 1)
+        # The middle bits of a product have large diagrams in every order.
+        return 6 * width**2 + 3.0 ** min(40, *(arg.domain.size.bit_length() for arg in node.args))
     if not all(arg.domain.listed for arg in node.args):
         raise Decline(f"the operation at line {node.span.line if node.span else '?'} does not work on bits")
     if node.op in ("and", "or", "not"):
