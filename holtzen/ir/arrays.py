@@ -7,8 +7,10 @@ may come from a branch that is not taken.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from holtzen.ir.distributions import Backend, Distribution
 from holtzen.ir.linear import linear_form
@@ -21,6 +23,7 @@ LOG_NEGLIGIBLE = -1e150
 """Any log weight below this is that of 0."""
 TINY = 1e-300
 HUGE = 1e300
+MOST_TOTALLED_ROWS = 1000
 _LOG_HUGE = math.log(HUGE)
 
 
@@ -116,6 +119,24 @@ def log_density(b: Backend, family: Distribution, point: Any, *parameters: Any) 
 def _log_logistic_mass(b: Backend, point: Any, log_odds_against: Any) -> Any:
     logs = log_sigmoid(b, (1 - 2 * point) * log_odds_against)
     return logs + b.xp.where((point == 0) | (point == 1), 0.0, LOG_ZERO)
+
+
+def _logistic_total(b: Backend, point: Any, log_odds_against: Any) -> Any:
+    """One logarithm serves a product of up to `MOST_TOTALLED_ROWS` factors, since none exceeds 2."""
+    scores = (1 - 2 * point) * log_odds_against
+    result = scores.sum(axis=0)
+    np.negative(np.abs(scores, out=scores), out=scores)
+    result = (result + scores.sum(axis=0)) / 2
+    np.add(np.exp(scores, out=scores), 1, out=scores)
+    return result - np.log(scores.prod(axis=0)) + LOG_ZERO * ((point != 0) & (point != 1)).any(axis=0)
+
+
+def total_over_rows(b: Backend, kernel: Kernel, operands: Sequence[Any], rows: int) -> Any:
+    """The sum of a kernel over the first axis, along which an operand of length 1 stands for all `rows`."""
+    if kernel == (_log_logistic_mass,) and b.xp is np and len(operands[1]) == rows <= MOST_TOTALLED_ROWS:
+        return _logistic_total(b, *operands)
+    terms = kernel[0](b, *kernel[1:], *operands)
+    return terms.sum(axis=0) * (rows / len(terms))
 
 
 def _guarded(b: Backend, kernel: Kernel, guard: Any, *operands: Any) -> Any:

@@ -13,6 +13,7 @@ from holtzen.ir.distributions import NUMPY, Backend
 from holtzen.ir.linear import linear_form, linear_parts
 from holtzen.ir.node import Node, ancestors
 from holtzen.ir.plate import Plate
+from holtzen.ir.tape import Kernel
 from holtzen.ir.weights import Array
 
 _CACHED_ENTRIES = 32_768
@@ -92,20 +93,19 @@ class PlateEvaluator:
         return _Predictor(design, list(columns), others)
 
     def log_weight(self, b: Backend, arguments: Any) -> Any:
-        def logs(value: Callable[[Node], Any]) -> list[Any]:
-            return [kernel[0](b, *kernel[1:], *map(value, operands)) for kernel, operands in self._densities]
-
-        return b.xp.maximum(self._total(b, arguments, logs), arrays.LOG_ZERO)
+        return b.xp.maximum(self._total(b, arguments, self._densities), arrays.LOG_ZERO)
 
     def count(self, b: Backend, arguments: Any) -> Any:
-        return self._total(b, arguments, lambda value: list(map(value, self._guards)))
+        return self._total(
+            b, arguments, [((arrays.OPERATIONS["float"],), (guard,)) for guard in self._guards]
+        )
 
-    def _total(self, b: Backend, arguments: Any, terms: Callable[[Callable[[Node], Any]], list[Any]]) -> Any:
+    def _total(self, b: Backend, arguments: Any, terms: Sequence[tuple[Kernel, tuple[Node, ...]]]) -> Any:
         group, _, batch = arguments.shape
         result = b.xp.zeros(group * batch)
         for rows, value in self._chunks(b, b.xp.moveaxis(arguments, 1, 0).reshape(-1, 1, group * batch)):
-            for term in terms(value):
-                result = result + term.sum(axis=0) * (rows / len(term))
+            for kernel, operands in terms:
+                result = result + arrays.total_over_rows(b, kernel, list(map(value, operands)), rows)
         return result.reshape(group, batch)
 
     def _chunks(self, b: Backend, arguments: Any) -> Iterator[tuple[int, Callable[[Node], Any]]]:
@@ -125,7 +125,8 @@ class PlateEvaluator:
             node: b.xp.concatenate([values[own] if own else ones for own in predictor.coefficients])
             for node, predictor in self._predictors.items()
         }
-        step = max(16, _CACHED_ENTRIES // ones.size) if b.xp is np else self._rows
+        fitting = int(np.clip(_CACHED_ENTRIES // ones.size, 16, arrays.MOST_TOTALLED_ROWS))
+        step = fitting if b.xp is np else self._rows
         for start in range(0, self._rows, step):
             rows = slice(start, start + step)
             for node in self._mixed:

@@ -27,7 +27,13 @@ from holtzen.ir.weights import Array
 
 _PILOT_WORK = 60_000
 _NEWTON_WORK = 300_000
-_MOST_NEWTON_WORK = 4_000_000
+_MOST_NEWTON_WORK = 8_000_000
+_FEWEST_STARTS = 8
+_MOST_STARTS = 256
+_HITS_FOR_ONE_MODE = 7
+_HITS_FOR_EACH_MODE = 4
+_PRIOR_COVERS = 100
+"""With this effective size, the prior's own samples show where the posterior lies."""
 _NEWTON_ROUNDS = 10
 _CHEAP_POINT = 8.0
 """Tempering is always tried where a point takes less work than this."""
@@ -73,7 +79,12 @@ class Survey:
         """Whether the hard constraints alone rule out most of the prior."""
         efficiency = effective_size(self._heights - standard.log_density(self._points)) / self._pilot_size
         self.prior = Proposal(standard, standard, efficiency * (searched is model))
+        self._hits: list[int] = []
         self.peaks = self._peaks(searched) if model.continuous and model.dimension else []
+        self.has_distant_modes = len(self._hits) > 1
+        self.has_more_modes = len(self._hits) > modes.MOST_MODES or self._hits.count(1) > 1
+        """Whether new starts still find new modes, so that no fitted proposal can be trusted to cover them."""
+        self.has_more_modes &= self.prior.efficiency * self._pilot_size < _PRIOR_COVERS
 
     def _guide(self) -> Mixture | None:
         """Fit the guide and the upper levels in turn. What is left of the guided draws is nearly standard."""
@@ -114,28 +125,31 @@ class Survey:
         return _NEWTON_ROUNDS * modes.points_per_round(dimension) * (model or self.model).work_per_point
 
     def _peaks(self, searched: Model) -> list[modes.Peak]:
-        """Half the starts are the prior's best samples, and half are any."""
-        work, possible = (
-            self._newton_work(searched.dimension, searched),
-            np.flatnonzero(self._heights > -np.inf),
-        )
-        if work > _MOST_NEWTON_WORK / 4 or not possible.size:
+        """More starts are tried until each mode has been reached several times, or the work runs out."""
+        work = self._newton_work(searched.dimension, searched)
+        possible = np.flatnonzero(self._heights > -np.inf)
+        if work * _FEWEST_STARTS > _MOST_NEWTON_WORK or not possible.size:
             return []
-        half = int(np.clip(_NEWTON_WORK / work / 2, 2, 24))
-        chosen = np.union1d(possible[np.argsort(-self._heights[possible])[:half]], possible[:half])
-        peaks = modes.climb(
-            searched.density, modes.starting_at(self._points[:, chosen], self._heights[chosen])
-        )
+        # The prior's best samples take turns with its first ones.
+        order = np.stack([possible[np.argsort(-self._heights[possible])], possible], axis=1).ravel()
+        pending = list(dict.fromkeys(order.tolist()))[: min(int(_MOST_NEWTON_WORK / work), _MOST_STARTS)]
+        count, peaks = int(np.clip(_NEWTON_WORK / work, _FEWEST_STARTS, 32)), list[modes.Peak]()
+        while pending:
+            chosen, pending = pending[:count], pending[count:]
+            starts = modes.starting_at(self._points[:, chosen], self._heights[chosen])
+            peaks = modes.climb(searched.density, [*peaks, *starts])
+            self._hits = modes.hits_by_mode(searched.density, peaks)
+            covered = self.prior.efficiency * self._pilot_size > _PRIOR_COVERS
+            if covered or min(self._hits) >= (
+                _HITS_FOR_ONE_MODE if len(self._hits) == 1 else _HITS_FOR_EACH_MODE
+            ):
+                break
         if searched is self.model:
             return peaks
         centres = np.array([own.centre for own in modes.laplace(peaks).components]).T
         starts = modes.starting_at(centres, self.model.density(centres).constrained)
         possible_starts = [peak for peak in starts if peak.height > -np.inf]
         return modes.climb(self.model.density, possible_starts)
-
-    @property
-    def has_distant_modes(self) -> bool:
-        return bool(self.peaks) and int(np.count_nonzero(modes.masses(self.peaks) > 1e-4)) > 1
 
     def local_guess(self) -> Mixture | None:
         """From the searches that follow the slope."""
@@ -146,6 +160,8 @@ class Survey:
         model, guess = self.model, self.local_guess()
         if not model.dimension:
             return self.prior._replace(efficiency=1.0)
+        if self.has_more_modes:
+            return self.prior
         found = [guess] if guess else []
         if self.prior.efficiency * self._pilot_size > 50 + 4 * model.dimension:
             logs = self._heights - self.prior.mixture.log_density(self._points)
@@ -159,7 +175,12 @@ class Survey:
             found = [best.fitted]
         elif not may_temper:
             return self.prior
-        return self._refined([*found, self._tempered()])
+        try:
+            found.append(self._tempered())
+        except Decline:
+            if not found:
+                raise
+        return self._refined(found)
 
     def _tempered(self) -> Mixture:
         model = self.model
@@ -173,7 +194,7 @@ class Survey:
         fitted = Mixture([component for mixture in found for component in mixture.components])
         best = Proposal(fitted, fitted, -1.0)
         for _ in range(_MOST_REFITS):
-            mixture = fitted.defended()
+            mixture = fitted.defended
             points = mixture.sample(size, self._generator)
             logs = model.density(points).constrained - mixture.log_density(points)
             previous, efficiency = best.efficiency, effective_size(logs) / size
@@ -200,7 +221,7 @@ def _refitted(old: Mixture, points: Array, logs: Array) -> Mixture:
 
 
 def is_rough(model: Model) -> bool:
-    return model.has_constraints or not model.continuous
+    return model.has_constraints or not model.is_smooth
 
 
 def _thinned(model: Model) -> Model:

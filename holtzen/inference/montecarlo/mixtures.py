@@ -14,6 +14,7 @@ from holtzen.ir.weights import Array
 _NORMAL = 1e6
 """Degrees of freedom that make a component as good as normal."""
 _EM_ROUNDS = 6
+_CACHED_ENTRIES = 60_000
 _MOST_FITTED_POINTS = 4000
 
 
@@ -100,18 +101,29 @@ class Mixture:
 
     def parts(self, points: Any, xp: Any = np) -> Any:
         """The log of each component's weighted density."""
-        centres, inverses, peaks, freedoms = self._stacked
-        offsets = points - centres
-        whitened = inverses * offsets if inverses.shape[2] == 1 else inverses @ offsets
-        return peaks - (freedoms + len(points)) / 2 * xp.log1p(xp.square(whitened).sum(axis=1) / freedoms)
+        inverses, shifts, peaks, freedoms = self._stacked
+        step = max(64, _CACHED_ENTRIES // max(shifts.size, 1))
+        if xp is np and points.shape[1] > step:
+            return np.hstack(
+                [self.parts(points[:, at : at + step]) for at in range(0, points.shape[1], step)]
+            )
+        whitened = inverses * points if inverses.ndim == 3 else inverses @ points
+        whitened = whitened.reshape(len(peaks), *points.shape) - shifts
+        squares = xp.einsum("kdn,kdn->kn", whitened, whitened)
+        return peaks - (freedoms + len(points)) / 2 * xp.log(1 + squares / freedoms)
 
     @cached_property
     def _stacked(self) -> tuple[Array, Array, Array, Array]:
         own = self.components
-        diagonal = all(component.inverse.ndim == 1 for component in own)
-        inverses = [c.inverse[:, None] if diagonal else as_matrix(c.inverse) for c in own]
-        peaks, freedoms = np.array([(c.log_peak, c.freedom) for c in own]).T[..., None]
-        return np.array([c.centre[:, None] for c in own]), np.array(inverses), peaks, freedoms
+        if all(component.inverse.ndim == 1 for component in own):
+            inverses = np.array([component.inverse[:, None] for component in own])
+        else:
+            inverses = np.concatenate([as_matrix(component.inverse) for component in own])
+        shifts = np.array([times(component.inverse, component.centre[:, None]) for component in own])
+        peaks, freedoms = np.array([(component.log_peak, component.freedom) for component in own]).T[
+            ..., None
+        ]
+        return inverses, shifts, peaks, freedoms
 
     def log_density(self, points: Any, xp: Any = np) -> Any:
         parts = self.parts(points, xp)
@@ -128,6 +140,7 @@ class Mixture:
     def scaled(self, weight: float) -> list[Component]:
         return [component._replace(weight=component.weight * weight) for component in self.components]
 
+    @cached_property
     def defended(self) -> Mixture:
         """With wider copies and the prior beside it, which bound the weights where the fit is too thin.
 

@@ -96,6 +96,8 @@ class Model:
         self.dimension = len(self.coordinates)
         self.continuous = all(draw.domain.kind == "real" for draw in self.coordinates)
         self.mixed = mixed_nodes(subquery.nodes, summed)
+        self.is_smooth = self.continuous and self.mixed.isdisjoint(self.coordinates)
+        """A coordinate whose parameters hang on a summed draw can have a peak for each of its values."""
         self.guide = guide or Guide(guidable(self.coordinates, self.observations, self.mixed))
         self.fewest = np.inf
         """Runs with more density factors than this count as violations."""

@@ -18,7 +18,10 @@ _SETTLED = 0.02
 _MOST_ROUNDS = 40
 _WIDEST = 2.0
 _NEGLIGIBLE_SHARE = 1e-9
-_MOST_MODES = 24
+MOST_MODES = 32
+_SIGNIFICANT_SHARE = 1e-4
+_BETWEEN = (0.25, 0.5, 0.75)
+_VALLEY = 3.0
 
 
 class Peak(NamedTuple):
@@ -27,10 +30,12 @@ class Peak(NamedTuple):
     root: Array
     """A square root of the inverse curvature."""
     settled: bool = False
+    hits: int = 1
+    """How many starts have led here."""
 
 
 def points_per_round(dimension: int) -> int:
-    return dimension * (dimension + 3) // 2 + len(_STRIDES)
+    return dimension * (dimension + 3) // 2 + len(_STRIDES) + 1
 
 
 def starting_at(points: Array, heights: Array) -> list[Peak]:
@@ -56,16 +61,14 @@ def _advanced(density: Callable[[Array], Density], peaks: list[Peak]) -> list[Pe
         _newton(peak, own - peak.height)
         for peak, own in zip(peaks, logs.reshape(len(peaks), -1), strict=True)
     ]
-    trials = [
-        peak.point[:, None] + step[:, None] * _STRIDES for peak, (step, _) in zip(peaks, steps, strict=True)
-    ]
+    trials = [peak.point[:, None] + _along(step) for peak, (step, _) in zip(peaks, steps, strict=True)]
     heights = density(np.hstack(trials)).constrained.reshape(len(peaks), -1)
     moved = []
     for peak, (_, root), points, own in zip(peaks, steps, trials, heights, strict=True):
         gain = own.max() - peak.height
         reshaped = abs(np.linalg.slogdet(root)[1] - np.linalg.slogdet(peak.root)[1]) > 1 + size / 4
         point, height = (points[:, own.argmax()], own.max()) if gain > 0 else peak[:2]
-        moved.append(Peak(point, height, root, gain < _SETTLED and not reshaped))
+        moved.append(Peak(point, height, root, gain < _SETTLED and not reshaped, peak.hits))
     return moved
 
 
@@ -82,15 +85,39 @@ def _newton(peak: Peak, rises: Array) -> tuple[Array, Array]:
     left, spreads, _ = np.linalg.svd(peak.root @ axes / np.sqrt(np.maximum(np.abs(sizes), 1e-4)))
     root = left * np.clip(spreads, 1e-12, _WIDEST)
     step = root @ (root.T @ np.linalg.solve(peak.root.T, (up - down) / (2 * _STEP)))
-    return step / max(1, np.abs(step).max() / 3), root
+    return step, root
+
+
+def _along(step: Array) -> Array:
+    """The whole step, and multiples of it once it is cut to a few prior deviations."""
+    return np.outer(step, [1, *_STRIDES / max(1, np.abs(step).max() / 3)])
 
 
 def _distinct(peaks: list[Peak]) -> list[Peak]:
-    kept: list[tuple[Peak, Array]] = []
+    kept: list[Peak] = []
+    inverses: list[Array] = []
     for peak in sorted(peaks, key=lambda own: -own.height):
-        if all(np.square(inverse @ (peak.point - other.point)).sum() > 1 for other, inverse in kept):
-            kept.append((peak, np.linalg.inv(peak.root)))
-    return [peak for peak, _ in kept]
+        for at, (other, inverse) in enumerate(zip(kept, inverses, strict=True)):
+            if np.square(inverse @ (peak.point - other.point)).sum() < 1:
+                kept[at] = other._replace(hits=other.hits + peak.hits)
+                break
+        else:
+            kept.append(peak)
+            inverses.append(np.linalg.inv(peak.root))
+    return kept
+
+
+def hits_by_mode(density: Callable[[Array], Density], peaks: list[Peak]) -> list[int]:
+    """How many starts have led to each mode of some weight. Peaks with no valley between them are one mode."""
+    pending = [peak for peak, share in zip(peaks, masses(peaks), strict=True) if share > _SIGNIFICANT_SHARE]
+    hits = []
+    while pending:
+        top, *others = pending
+        lines = [top.point[:, None] + np.outer(own.point - top.point, _BETWEEN) for own in others]
+        lows = density(np.hstack(lines)).constrained.reshape(len(others), -1).min(axis=1) if others else []
+        pending = [own for own, low in zip(others, lows, strict=True) if low < own.height - _VALLEY]
+        hits.append(top.hits + sum(own.hits for own in others) - sum(own.hits for own in pending))
+    return hits
 
 
 def masses(peaks: list[Peak]) -> Array:
@@ -99,5 +126,5 @@ def masses(peaks: list[Peak]) -> Array:
 
 def laplace(peaks: list[Peak]) -> Mixture:
     weights = masses(peaks)
-    heaviest = [at for at in np.argsort(-weights)[:_MOST_MODES] if weights[at] > _NEGLIGIBLE_SHARE]
+    heaviest = [at for at in np.argsort(-weights)[:MOST_MODES] if weights[at] > _NEGLIGIBLE_SHARE]
     return Mixture([Component.around(weights[at], peaks[at].point, peaks[at].root) for at in heaviest])

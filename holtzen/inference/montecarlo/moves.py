@@ -19,7 +19,7 @@ class Jump:
     def propose(
         self, points: Array, rung: Rung, step: float, generator: np.random.Generator
     ) -> tuple[Array, Any]:
-        mixture = rung.shape.defended()
+        mixture = rung.shape.defended
         fresh = mixture.sample(points.shape[1], generator)
         return fresh, mixture.log_density(points) - mixture.log_density(fresh)
 

@@ -23,7 +23,8 @@ from holtzen.ir.weights import Array
 
 _SURVIVING_A_LEVEL = 0.25
 _SURVIVING_A_POWER = 0.5
-_MOST_RUNGS = 900
+_MOST_LEVELS = 900
+_MOST_POWERS = 200
 _MOST_STALLS = 6
 _DECORRELATED = 0.35
 _MOST_COMPONENTS = 8
@@ -103,12 +104,12 @@ class Tempering:
             following = _next_rung(rung, particles)
             stalls = (
                 stalls + 1
-                if following.power == 0 and following.level > rung.level * (1 - 1e-4) - 1e-290
+                if following.power == 0 and following.level > rung.level * (1 - 1e-13) - 1e-290
                 else 0
             )
-            if stalls > _MOST_STALLS or len(self.rungs) > _MOST_RUNGS:
-                if rung.power:
-                    raise Decline("the evidence is too sharp to approach by tempering")
+            if sum(own.power > 0 for own in self.rungs) > _MOST_POWERS:
+                raise Decline("the evidence is too sharp to approach by tempering")
+            if stalls > _MOST_STALLS or (len(self.rungs) > _MOST_LEVELS and not following.power):
                 raise NoSurvivor(log_mass + math.log(10 / size))
             gains = following.log_density(particles) - rung.log_density(particles)
             log_mass += mixtures.log_total(gains) - math.log(size)

@@ -58,4 +58,4 @@ def _ladder(subquery: SubQuery, session: Session) -> Iterator[Sampler]:
     from holtzen.inference.engines.nuts.leapfrog import Hamiltonian
 
     moves: list[Move] = [Jump(), Hamiltonian(model, proposal.mixture)]
-    yield Tempering(model, proposal.mixture, moves if model.continuous else [*moves, Redraw()], 512, 10)
+    yield Tempering(model, proposal.mixture, moves if model.is_smooth else [*moves, Redraw()], 512, 10)

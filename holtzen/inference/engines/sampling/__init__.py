@@ -49,11 +49,11 @@ def _ladder(subquery: SubQuery, session: Session) -> Iterator[Sampler]:
     found = survey(subquery, session)
     model = found.model
     # In many smooth dimensions, gradients beat tempering's random moves.
-    smooth = model.continuous and not found.is_walled
+    smooth = model.is_smooth and not found.is_walled
     proposal = found.proposal(may_temper=not smooth or model.dimension <= _MANY_DRAWS)
     if proposal.efficiency > _LEAST_EFFICIENCY:
         yield Importance(model, proposal)
     if smooth and model.dimension > _MANY_DRAWS:
         raise Decline(f"no proposal fits the posterior of its {model.dimension:,} continuous draws")
     if model.dimension:
-        yield Tempering(model, proposal.mixture, plain_moves(is_rough(model)), 1024, 20)
+        yield Tempering(model, proposal.mixture, plain_moves(is_rough(model)), 1024, 12)
