@@ -105,12 +105,11 @@ class Survey:
             return model.density(whole)
 
         for _ in range(_GUIDE_ROUNDS):
-            cloud = point[:, None] + np.hstack(
-                [0 * root[:, :1], self._generator.standard_normal((len(point), 16))]
-            )
-            cloud[upper] = point[upper, None]
-            values = model.values(cloud)
-            model.session.spend(likelihood.fit(model.guide, values[:, 0], values.std(axis=1)))
+            # The upper levels vary too, since their peak may lie where a spread vanishes.
+            cloud = model.values(point[:, None] + root @ self._generator.standard_normal((len(point), 32)))
+            values = np.median(cloud, axis=1)
+            spreads = 1.5 * np.median(np.abs(cloud - values[:, None]), axis=1)
+            model.session.spend(likelihood.fit(model.guide, values, spreads))
             start = point[upper, None]
             if (
                 upper
@@ -128,7 +127,8 @@ class Survey:
         """More starts are tried until each mode has been reached several times, or the work runs out."""
         work = self._newton_work(searched.dimension, searched)
         possible = np.flatnonzero(self._heights > -np.inf)
-        if work * _FEWEST_STARTS > _MOST_NEWTON_WORK or not possible.size:
+        polishing = self._newton_work(searched.dimension) / _NEWTON_ROUNDS
+        if max(work, polishing / 4) * _FEWEST_STARTS > _MOST_NEWTON_WORK or not possible.size:
             return []
         # The prior's best samples take turns with its first ones.
         order = np.stack([possible[np.argsort(-self._heights[possible])], possible], axis=1).ravel()

@@ -73,6 +73,6 @@ class Likelihood:
                 )
                 terms = np.array([precision, slope + precision * values[own]])
             guide.terms[:, [guide.places[draws[place]] for place in own]] = np.where(
-                np.isfinite(terms).all(axis=0), terms, 0
+                np.isfinite(terms).all(axis=0) & (precision > 0), terms, 0
             )
         return self._integrand.work(2 * len(probed))

@@ -70,7 +70,7 @@ class Redraw:
         self, points: Array, rung: Rung, step: float, generator: np.random.Generator
     ) -> tuple[Array, Any]:
         size, count = points.shape
-        redrawn = generator.random(points.shape) < step / 2
+        redrawn = generator.random((size, count)) < step / 2
         redrawn[generator.integers(size, size=count), np.arange(count)] = True
         moved = np.where(redrawn, generator.standard_normal(points.shape), points)
         return moved, 0.5 * (np.square(moved) - np.square(points)).sum(axis=0)

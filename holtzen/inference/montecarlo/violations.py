@@ -56,9 +56,9 @@ class _Distances:
             no, yes = self.of(node.args[0])
             return yes, no
         if node.op in ("and", "or"):
-            no, yes = zip(*map(self.of, node.args), strict=True)
+            to_false, to_true = zip(*map(self.of, node.args), strict=True)
             kernels = (_least, total) if node.op == "and" else (total, _least)
-            return self._emit((kernels[0],), no), self._emit((kernels[1],), yes)
+            return self._emit((kernels[0],), to_false), self._emit((kernels[1],), to_true)
         if node.op == "pick" and node.args[0].domain.kind == "bool":
             selector, *options = map(self.of, node.args)
             ways = [

@@ -113,11 +113,8 @@ def _runs(stages: Sequence[Stage]) -> Iterator[tuple[Sequence[Stage], int]]:
 
 
 def _pattern(stage: Stage) -> Hashable:
-    return (
-        stage.kernel,
-        stage.stop - stage.start,
-        tuple((np.shape(r.places), np.shape(r.values)) for r in stage.reads),
-    )
+    shapes = tuple([None if array is None else array.shape for read in stage.reads for array in read])
+    return stage.kernel, stage.stop - stage.start, shapes
 
 
 def _scanned(stages: Sequence[Stage], period: int, rows: _Rows, batch: int) -> Any:

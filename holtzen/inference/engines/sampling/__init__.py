@@ -21,6 +21,7 @@ _SEARCH_WORK = 100_000
 _WORST_REJECTION_WORK = 100.0
 """For each surviving run."""
 _LEAST_EFFICIENCY = 0.04
+_LEAST_VAST_EFFICIENCY = 0.15
 
 
 class Sampling:
@@ -48,12 +49,12 @@ def _ladder(subquery: SubQuery, session: Session) -> Iterator[Sampler]:
             yield rejection
     found = survey(subquery, session)
     model = found.model
-    # In many smooth dimensions, gradients beat tempering's random moves.
-    smooth = model.is_smooth and not found.is_walled
-    proposal = found.proposal(may_temper=not smooth or model.dimension <= _MANY_DRAWS)
-    if proposal.efficiency > _LEAST_EFFICIENCY:
+    # In many smooth dimensions, gradients beat random moves, and a mediocre fit hides very heavy weights.
+    vast = model.is_smooth and not found.is_walled and model.dimension > _MANY_DRAWS
+    proposal = found.proposal(may_temper=not vast)
+    if proposal.efficiency > (_LEAST_VAST_EFFICIENCY if vast else _LEAST_EFFICIENCY):
         yield Importance(model, proposal)
-    if smooth and model.dimension > _MANY_DRAWS:
+    if vast:
         raise Decline(f"no proposal fits the posterior of its {model.dimension:,} continuous draws")
     if model.dimension:
         yield Tempering(model, proposal.mixture, plain_moves(is_rough(model)), 1024, 12)
