@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import ast
+import unicodedata
 from functools import cache
 from typing import Any, TypeVar
 
 from lark import Lark, Token
+from lark.exceptions import VisitError
 from lark.visitors import Transformer_NonRecursive
 
+from holtzen.frontend.brace_hints import hint, refuse_floor_division
 from holtzen.frontend.grammar import build_parser, parse
 from holtzen.frontend.syntax import brace_name, parse_expression
-from holtzen.ir.errors import InputError, Source
+from holtzen.ir.errors import InputError, Source, Span
 
 _GRAMMAR = r"""
 start: (_statement | ";")*
 _statement: assign | branch | loop | effect
-assign: variable (ASSIGN | UPDATE) expression
+assign: (variable | index) (ASSIGN | UPDATE) expression
 branch: IF "(" expression ")" block ("else" (block | branch))?
 loop: WHILE "(" expression ")" block
 effect: call
@@ -29,19 +32,20 @@ block: "{" (_statement | ";")* "}"
 ?comparison: sum (COMPARISON sum)*
 ?sum: product | sum (PLUS | MINUS) product -> infix
 ?product: signed | product (STAR | DIVISION) signed -> infix
-?signed: power | (MINUS | BANG) signed -> prefix
+?signed: power | (PLUS | MINUS | BANG) signed -> prefix
 ?power: atom | atom POWER signed -> infix
-?atom: variable | call | NUMBER -> literal | STRING -> literal | STAR -> star
-     | "(" expression ")" | OPEN _arguments "]" -> sequence | NAME OPEN _arguments "]" -> index
+?atom: variable | call | index | NUMBER -> literal | STRING -> literal | STAR -> star
+     | "(" expression ")" | OPEN _arguments "]" -> sequence
+index: (variable | index) OPEN _arguments "]"
 variable: NAME | PREDICATE
 call: NAME "(" _arguments ")"
-_arguments: (expression ("," expression)*)?
+_arguments: (expression ("," expression)* ","?)?
 
 IF: "if"
 WHILE: "while"
 NOT: "not"
 ASSIGN: "="
-UPDATE: /[-+*]=/
+UPDATE: /[-+*\/%]=/
 COMPARISON: /[<>]=?|[=!]=/
 PLUS: "+"
 MINUS: "-"
@@ -49,19 +53,21 @@ STAR: "*"
 POWER: "**"
 BANG: "!"
 OPEN: "["
-DIVISION: /\/(?!\/)|%/
-NAME: /[^\W\d]\w*/
+DIVISION: /\/(?![\/*=])|%(?!=)/
+NAME: /(?!elif\b)[^\W\d]\w*/
 NUMBER: /(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?/
 STRING: /"[^"\n]*"|'[^'\n]*'/
 PREDICATE: /\{("[^"\n]*"|'[^'\n]*'|[^{}"'\n]|\{[^{}\n]*\})+\}/
-%ignore /\s+|(#|\/\/)[^\n]*/
+%ignore /\s+|(#|\/\/)[^\n]*|\/\*(?s:.*?)\*\//
 """
 
 _OPERATORS: dict[str, Any] = {
     **{"+": ast.Add, "-": ast.Sub, "*": ast.Mult, "/": ast.Div, "%": ast.Mod, "**": ast.Pow},
     **{"<": ast.Lt, "<=": ast.LtE, ">": ast.Gt, ">=": ast.GtE, "==": ast.Eq, "!=": ast.NotEq},
 }
-_WORDS = {"true": True, "false": False, "True": True, "False": False}
+_PREFIXES = {"-": ast.USub, "+": ast.UAdd, "!": ast.Not, "not": ast.Not}
+_WORDS = {"true": True, "false": False, "True": True, "False": False, "None": None}
+_MOST_DIGITS = 4000
 _MATH = frozenset({"floor", "ceil", "exp", "log", "sqrt", "sin", "cos", "tan"})
 
 _Node = TypeVar("_Node", bound=ast.AST)
@@ -72,8 +78,18 @@ def _parser() -> Lark:
     return build_parser("brace", _GRAMMAR, ["start", "expression"])
 
 
+def _translate(source: Source, start: str) -> Any:
+    try:
+        return _ToPython(source).transform(parse(_parser(), source, start, hint))
+    except VisitError as error:
+        raise error.orig_exc from None
+
+
 def parse_program(source: Source) -> list[ast.stmt]:
-    body: list[ast.stmt] = _ToPython(source).transform(parse(_parser(), source))
+    body: list[ast.stmt] = _translate(source, "start")
+    if "//" in source.text:
+        names = {node.id for node in ast.walk(ast.Module(body, [])) if isinstance(node, ast.Name)}
+        refuse_floor_division(source, names)
     return [ast.ImportFrom("math", [ast.alias(name) for name in sorted(_MATH)], 0), *body]
 
 
@@ -82,13 +98,14 @@ def parse_question(source: Source) -> ast.expr:
     try:
         return parse_expression(source)
     except InputError:
-        expression: ast.expr = _ToPython(source).transform(parse(_parser(), source, "expression"))
+        expression: ast.expr = _translate(source, "expression")
         return expression
 
 
 class _ToPython(Transformer_NonRecursive[Token, Any]):
     def __init__(self, source: Source) -> None:
         super().__init__()
+        self._source = source
         self._lines = source.text.split("\n")
 
     def _at(self, node: _Node, place: Token | ast.AST) -> _Node:
@@ -97,6 +114,13 @@ class _ToPython(Transformer_NonRecursive[Token, Any]):
         line = place.line or 1
         offset = len(self._lines[line - 1][: (place.column or 1) - 1].encode())
         return ast.copy_location(node, ast.Pass(lineno=line, col_offset=offset))
+
+    def _before(self, node: ast.expr) -> str:
+        """The text to the left of `node` on its line."""
+        return self._lines[node.lineno - 1].encode()[: node.col_offset].decode()
+
+    def _fault(self, cause: str, node: ast.expr, advice: str) -> InputError:
+        return InputError(cause, Span(self._source, node.lineno, len(self._before(node)) + 1), advice)
 
     def _name(self, name: str, place: Token) -> ast.Name:
         return self._at(ast.Name(name, ast.Load()), place)
@@ -107,21 +131,33 @@ class _ToPython(Transformer_NonRecursive[Token, Any]):
     block = start
 
     def assign(self, parts: list[Any]) -> ast.stmt:
-        variable, sign, value = parts
-        target = self._at(ast.Name(ast.unparse(variable), ast.Store()), variable)
+        target, sign, value = parts
+        if not isinstance(target, ast.Name | ast.Subscript):
+            raise self._fault(
+                "only a variable or a list's item can be assigned", target, "Choose another name."
+            )
+        target.ctx = ast.Store()
         if sign == "=":
-            return self._at(ast.Assign([target], value), variable)
-        return self._at(ast.AugAssign(target, _OPERATORS[sign[0]](), value), variable)
+            return self._at(ast.Assign([target], value), target)
+        return self._at(ast.AugAssign(target, _OPERATORS[sign[0]](), value), target)
 
     def branch(self, parts: list[Any]) -> ast.stmt:
         word, test, body, *rest = parts
-        return self._at(ast.If(test, body, rest[0] if rest and isinstance(rest[0], list) else rest), word)
+        otherwise = rest[0] if rest and isinstance(rest[0], list) else rest
+        return self._at(ast.If(test, body, otherwise), word)
 
     def loop(self, parts: list[Any]) -> ast.stmt:
         return self._at(ast.While(parts[1], parts[2], []), parts[0])
 
-    def effect(self, parts: list[ast.expr]) -> ast.stmt:
-        return self._at(ast.Expr(parts[0]), parts[0])
+    def effect(self, parts: list[ast.Call]) -> ast.stmt:
+        call = parts[0]
+        name = ast.unparse(call.func)
+        if name == "assert" and len(call.args) in (1, 2):
+            return self._at(ast.Assert(*call.args), call)
+        if name not in ("observe", "reward") and self._before(call).strip()[-1:] not in ";{}":
+            # Line breaks mean nothing, so `x = 2 flip(p)` would otherwise pass for two statements.
+            raise self._fault("expected an operator or `;` before this call", call, "Write * to multiply.")
+        return self._at(ast.Expr(call), call)
 
     def conditional(self, parts: list[ast.expr]) -> ast.expr:
         return self._at(ast.IfExp(parts[0], parts[1], parts[2]), parts[0])
@@ -133,26 +169,18 @@ class _ToPython(Transformer_NonRecursive[Token, Any]):
         return self._at(ast.BoolOp(ast.And(), parts), parts[0])
 
     def prefix(self, parts: list[Any]) -> ast.expr:
-        return self._at(ast.UnaryOp(ast.USub() if parts[0] == "-" else ast.Not(), parts[1]), parts[0])
+        return self._at(ast.UnaryOp(_PREFIXES[parts[0]](), parts[1]), parts[0])
 
     def comparison(self, parts: list[Any]) -> ast.expr:
-        return self._at(
-            ast.Compare(parts[0], [_OPERATORS[sign]() for sign in parts[1::2]], parts[2::2]), parts[0]
-        )
+        operators = [_OPERATORS[sign]() for sign in parts[1::2]]
+        return self._at(ast.Compare(parts[0], operators, parts[2::2]), parts[0])
 
     def infix(self, parts: list[Any]) -> ast.expr:
         return self._at(ast.BinOp(parts[0], _OPERATORS[parts[1]](), parts[2]), parts[0])
 
     def literal(self, parts: list[Token]) -> ast.expr:
         text = str(parts[0])
-        value = (
-            text[1:-1]
-            if parts[0].type == "STRING"
-            else int(text)
-            if text.isdecimal() and len(text) < 4000
-            else float(text)
-        )
-        return self._at(ast.Constant(value), parts[0])
+        return self._at(ast.Constant(text[1:-1] if parts[0].type == "STRING" else _number(text)), parts[0])
 
     def star(self, parts: list[Token]) -> ast.expr:
         return self._at(ast.Call(self._name("nondet", parts[0]), [], []), parts[0])
@@ -161,25 +189,32 @@ class _ToPython(Transformer_NonRecursive[Token, Any]):
         name = str(parts[0])
         if name in _WORDS:
             return self._at(ast.Constant(_WORDS[name]), parts[0])
-        return self._name(_canonical(name) if parts[0].type == "PREDICATE" else name, parts[0])
+        if parts[0].type == "PREDICATE":
+            return self._name(_canonical(name), parts[0])
+        return self._name(unicodedata.normalize("NFKC", name), parts[0])  # As Python reads it in a query.
 
     def call(self, parts: list[Any]) -> ast.expr:
         return self._at(ast.Call(self._name(str(parts[0]), parts[0]), parts[1:], []), parts[0])
 
     def index(self, parts: list[Any]) -> ast.expr:
-        name, _, *args = parts
-        if name in ("unif", "uniform"):
-            return self.call([name, *args])
-        index = args[0] if len(args) == 1 else self._at(ast.Tuple(args, ast.Load()), name)
-        return self._at(ast.Subscript(self._name(str(name), name), index, ast.Load()), name)
+        base, _, *args = parts
+        if isinstance(base, ast.Name) and base.id in ("unif", "uniform"):
+            return self._at(ast.Call(base, args, []), base)
+        if len(args) != 1:
+            raise self._fault("expected one index", base, "Only unif[a, b] and uniform[a, b] draw with [ ].")
+        return self._at(ast.Subscript(base, args[0], ast.Load()), base)
 
     def sequence(self, parts: list[Any]) -> ast.expr:
         return self._at(ast.List(parts[1:], ast.Load()), parts[0])
 
 
+def _number(text: str) -> int | float:
+    return int(text) if text.isdecimal() and len(text) < _MOST_DIGITS else float(text)
+
+
 def _canonical(predicate: str) -> str:
     """`{x<3}` and `{ x < 3 }` are one variable. Any other text between braces is a name as it stands."""
     try:
-        return brace_name(parse_expression(Source("", predicate[1:-1].strip())))
+        return brace_name(parse_question(Source("", predicate[1:-1].strip())))
     except InputError:
         return predicate

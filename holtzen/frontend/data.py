@@ -3,154 +3,124 @@
 from __future__ import annotations
 
 import ast
-import io
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from holtzen.frontend.csv_cells import read_cell, read_columns
 from holtzen.frontend.syntax import read_source
 from holtzen.ir.errors import InputError, Source, Span, nearest
 
-_INTEGER = re.compile(r"[-+]?\d{1,4000}")
-_DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_COMMA_DECIMAL = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. '\u00a0\u202f]\d{3})+([.,]\d+)?")
-_DRESSED = re.compile(r"[-+(\u2212]?[$€£]?\s*[-\u2212]?[\d.,]*\d\s*[%$€£)]?")
-_TRUTHS = {"true": True, "false": False}
-_MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
+_NUMBER_WITH_COMMAS = re.compile(r"[-+]?(\d+,\d+|\d{1,3}(,\d{3})+(\.\d+)?)")
+_FRACTION = re.compile(r"([-+]?\d{1,100}) */ *([1-9]\d{0,100})")
+_JSON_OPENING = re.compile(r"\s*(\[\s*)?\{\s*\"")
+_JSON_RULES = "JSON is one value, with double quotes, no comments, and no comma before ] or }."
 
-Row = tuple[int, list[str]]
+
+class _Inputs(dict[str, Any]):
+    """A column that could not be read holds its error, which stops only a model that asks for it."""
+
+    def __getitem__(self, name: str) -> Any:
+        value = super().__getitem__(name)
+        if isinstance(value, InputError):
+            raise value
+        return value
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
 
 
 def missing_data(name: str, inputs: Mapping[str, Any]) -> tuple[str, str]:
     """The cause and the advice for a `data()` call that finds nothing."""
-    known = f" The data holds: {', '.join(list(inputs)[:20])}." if inputs else ""
-    return f"there is no data named {name!r}", nearest(
-        name, inputs, f"Give it with --data FILE or --data {name}=VALUE.{known}"
-    )
+    known = f" The data holds: {', '.join(map(repr, list(inputs)[:20]))}." if inputs else ""
+    advice = f"Give it with --data FILE or --data {name}=VALUE.{known}"
+    return f"there is no data named {name!r}", nearest(name, inputs, advice)
 
 
 def read_data(items: Iterable[str]) -> dict[str, Any]:
     """Later items override earlier ones."""
-    inputs: dict[str, Any] = {}
+    inputs = _Inputs()
     for item in items:
-        name, equals, text = item.partition("=")
-        if equals and name.strip() and (name.strip().isidentifier() or not Path(item).is_file()):
-            inputs[name.strip()] = _literal(item, text.strip())
-        else:
-            source = read_source(Path(item))
-            inputs.update(
-                _json(source) if item.lower().removesuffix(".gz").endswith(".json") else _columns(source)
-            )
+        inputs.update(_setting(item) if _is_setting(item) else _file(read_source(Path(item))))
     return inputs
 
 
-def _literal(item: str, text: str) -> Any:
+def _is_setting(item: str) -> bool:
+    name, equals, _ = item.partition("=")
+    if not equals or not name.strip():
+        return False
     try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        if text.startswith(("[", "(", "{", '"', "'")):
-            span = Span(Source("--data", item), 1, len(item) - len(text) + 1)
-            raise InputError(
-                "the value is not a Python literal", span, "For example: --data 'xs=[1, 2, 3]'"
-            ) from None
-        return _TRUTHS.get(text.lower(), int(text) if _INTEGER.fullmatch(text) else text)
+        return not Path(item).is_file()
+    except OSError:  # Too long for a path.
+        return True
 
 
-def _json(source: Source) -> dict[str, Any]:
+def _setting(item: str) -> dict[str, Any]:
+    name, _, text = (part.strip() for part in item.partition("="))
+    span = Span(Source("--data", item), 1, item.rindex(text) + 1)
+    if _NUMBER_WITH_COMMAS.fullmatch(text):
+        advice = "Write a number as 1234.5, and a list as [1, 2]."
+        raise InputError(f"{text} could be one number or several", span, advice)
+    if fraction := _FRACTION.fullmatch(text):
+        return {name: int(fraction[1]) / int(fraction[2])}
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return {name: ast.literal_eval(text)}
+    if not text.startswith(("[", "(", "{", '"', "'")):
+        return {name: read_cell(text)}
+    with suppress(InputError):
+        return {name: _json_value(Source("--data", text))}
+    raise InputError("the value is not a Python literal", span, "For example: --data 'xs=[1, 2, 3]'")
+
+
+def _file(source: Source) -> dict[str, Any]:
+    # An accent stored apart from its letter would not equal the one typed in a model.
+    source = Source(source.name, unicodedata.normalize("NFC", source.text))
+    if not source.name.lower().removesuffix(".gz").endswith(".json") and not _JSON_OPENING.match(source.text):
+        return read_columns(source)
+    value = _json_value(source)
+    if isinstance(value, dict):
+        return value
+    if not isinstance(value, list) or not value or not all(isinstance(record, dict) for record in value):
+        advice = 'Give each value a name, as in {"xs": [1, 2, 3]}.'
+        raise InputError("expected a JSON object, or a list of them", Span(source, 1, 1), advice)
+    keys = dict.fromkeys(key for record in value for key in record)
+    return {key: [record.get(key) for record in value] for key in keys}
+
+
+def _json_value(source: Source) -> Any:
     import json
 
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in members:
+                span = source.span_at(_repeated_key_offset(source.text))
+                raise InputError(f"the key {key!r} is given twice", span, "Remove or rename one.")
+            members[key] = value
+        return members
+
     try:
-        value = json.loads(source.text)
+        return json.loads(source.text, object_pairs_hook=without_repeats, parse_constant=read_cell)
     except (ValueError, RecursionError) as error:
         span = source.span_at(getattr(error, "pos", 0))
-        raise InputError(f"this is not valid JSON: {getattr(error, 'msg', error)}", span) from None
-    if isinstance(value, list) and value and all(isinstance(record, dict) for record in value):
-        return {
-            key: [record.get(key) for record in value]
-            for key in {key: None for record in value for key in record}
-        }
-    if not isinstance(value, dict):
         raise InputError(
-            "expected a JSON object, or a list of them", Span(source, 1, 1), 'For example: {"n": 3}'
-        )
-    return value
+            f"this is not valid JSON: {getattr(error, 'msg', error)}", span, _JSON_RULES
+        ) from None
 
 
-def _columns(source: Source) -> dict[str, list[Any]]:
-    delimiter, rows = _table(source)
-    (line, header), body = rows[0], rows[1:]
-    for name in header:
-        if name and header.count(name) > 1:
-            raise InputError(f"two columns are named {name!r}", Span(source, line, 1), "Rename one.")
-    for line, cells in body:
-        if any(cells[len(header) :]) or (len(cells) < len(header) and any(header[len(cells) :])):
-            cause = f"this row has {len(cells)} cells, but the header has {len(header)}"
-            raise InputError(cause, Span(source, line, 1), f"Quote any cell that holds {delimiter!r}.")
-    return {
-        name: _typed(source, name, [(line, cells[place]) for line, cells in body], delimiter)
-        for place, name in enumerate(header)
-        if name
-    }
-
-
-def _table(source: Source) -> tuple[str, list[Row]]:
-    """The delimiter, and the rows from the header on. A header is the first row as wide as the table."""
-    candidates = []
-    for delimiter in "\t;,":
-        rows = _rows(source, delimiter)
-        widths = sorted(len(cells) for _, cells in rows)
-        width = widths[len(widths) // 2] if widths else 0
-        start = next(
-            (at for at, (_, cells) in enumerate(rows) if sum(map(bool, cells)) >= min(width, 2)), len(rows)
-        )
-        if start < len(rows) and not all(_DRESSED.fullmatch(cell) for cell in rows[start][1]):
-            candidates.append((width > 1, delimiter, rows[start:]))
-    if not candidates:
-        raise InputError("expected a header row that names the columns", Span(source, 1, 1))
-    _, delimiter, rows = max(candidates, key=lambda candidate: candidate[0])
-    return delimiter, rows
-
-
-def _rows(source: Source, delimiter: str) -> list[Row]:
-    import csv
-
-    reader = csv.reader(io.StringIO(source.text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise InputError(f"this is not valid CSV: {error}", Span(source, reader.line_num, 1)) from None
-    return [row for row in rows if any(row[1]) and not row[1][0].startswith(("# ", "sep="))]
-
-
-def _typed(source: Source, name: str, cells: list[tuple[int, str]], delimiter: str) -> list[Any]:
-    """A column is numeric, Boolean or text as a whole, so that a typing slip cannot turn one number to text."""
-    filled = [(line, text) for line, text in cells if text.lower() not in _MISSING]
-    if filled and all(text.lower() in _TRUTHS for _, text in filled):
-        return [_TRUTHS.get(text.lower()) for _, text in cells]
-    if 2 * sum(
-        bool(_DECIMAL.fullmatch(text) or _DRESSED.fullmatch(text) or _GROUPED.fullmatch(text))
-        for _, text in filled
-    ) <= len(filled):
-        return [text or None for _, text in cells]
-    commas = [text for _, text in filled if _COMMA_DECIMAL.fullmatch(text)]
-    # 1,234 alone could be either a thousand or a decimal; one 1,5 in the column settles it.
-    decimal_comma = any(not _GROUPED.fullmatch(text) for text in commas) or (
-        delimiter == ";" and bool(commas)
-    )
-
-    def number(line: int, text: str) -> Any:
-        if text.lower() in _MISSING:
-            return None
-        if _INTEGER.fullmatch(text):
-            return int(text)
-        if (_COMMA_DECIMAL if decimal_comma else _DECIMAL).fullmatch(text):
-            return float(text.replace(",", "."))
-        column = source.text.split("\n")[line - 1].find(text) + 1
-        advice = "Write numbers with one kind of decimal mark, and no units or thousands separators."
-        raise InputError(
-            f"{text!r} in column {name!r} is not a plain number", Span(source, line, max(column, 1)), advice
-        )
-
-    return [number(line, text) for line, text in cells]
+def _repeated_key_offset(text: str) -> int:
+    """Where an object repeats a key: the json module does not say."""
+    open_objects: list[set[str]] = []
+    for match in re.finditer(r'("(?:[^"\\]|\\.)*")(\s*:)?|[{}]', text):
+        if match[0] == "{":
+            open_objects.append(set())
+        elif match[0] == "}" and open_objects:
+            open_objects.pop()
+        elif match[2] and open_objects:
+            if match[1] in open_objects[-1]:
+                return match.start()
+            open_objects[-1].add(match[1])
+    return 0

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from lark import Lark, UnexpectedInput, UnexpectedToken
+from lark.lexer import TerminalDef
 
 from holtzen.ir.errors import InputError, Source
+
+_MOST_ALTERNATIVES = 6
 
 
 def build_parser(name: str, grammar: str, start: list[str]) -> Lark:
@@ -23,23 +27,25 @@ def build_parser(name: str, grammar: str, start: list[str]) -> Lark:
     return Lark(grammar, parser="lalr", start=start, cache=cache)
 
 
-def parse(parser: Lark, source: Source, start: str = "start") -> Any:
+def parse(parser: Lark, source: Source, start: str, hint: Callable[[str, int], str]) -> Any:
+    """`hint` may know a better advice, for the text and the offset of a fault, than what was expected there."""
     try:
         return parser.parse(source.text, start=start)
     except UnexpectedInput as error:
         at_end = isinstance(error, UnexpectedToken) and error.token.type == "$END"
         offset = len(source.text.rstrip()) if at_end else error.pos_in_stream or 0
         found = "the end of the text" if at_end else repr(source.text[offset : offset + 20].split()[0])
-        names = sorted(getattr(error, "expected", None) or getattr(error, "allowed", None) or ())
-        wanted = [_spelling(parser, name) for name in names if name != "$END"]
-        advice = (
-            f"Expected {' or '.join(wanted)}."
-            if 0 < len(wanted) <= 6
-            else "Check the syntax at and before this place."
-        )
+        advice = hint(source.text, offset) or _expectation(parser, error)
         raise InputError(f"syntax error: did not expect {found}", source.span_at(offset), advice) from None
 
 
-def _spelling(parser: Lark, terminal: str) -> str:
-    pattern = parser.get_terminal(terminal).pattern
-    return repr(pattern.value) if pattern.type == "str" else terminal.strip("_").lower().replace("_", " ")
+def _expectation(parser: Lark, error: UnexpectedInput) -> str:
+    names = getattr(error, "accepts", None) or getattr(error, "allowed", None) or ()
+    wanted = sorted(_spelling(terminal) for terminal in parser.terminals if terminal.name in names)
+    if 0 < len(wanted) <= _MOST_ALTERNATIVES:
+        return f"Expected {' or '.join(wanted)}."
+    return "Check the syntax at and before this place."
+
+
+def _spelling(terminal: TerminalDef) -> str:
+    return repr(terminal.pattern.value) if terminal.pattern.type == "str" else f"a {terminal.name.lower()}"
