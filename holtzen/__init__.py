@@ -9,7 +9,9 @@ from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from holtzen.api import Compiled as Compiled
     from holtzen.api import abstract as abstract
+    from holtzen.api import compile as compile
     from holtzen.api import infer as infer
     from holtzen.inference.results import Answer as Answer
     from holtzen.inference.results import Result as Result
@@ -49,7 +51,7 @@ __all__ = [  # noqa: F405
 # Names load on first use, so that the command line pays only for what it needs.
 _HOMES = {
     **dict.fromkeys(__all__, "runtime"),
-    **dict.fromkeys(("abstract", "infer"), "api"),
+    **dict.fromkeys(("Compiled", "abstract", "compile", "infer"), "api"),
     **dict.fromkeys(("Answer", "Result"), "inference.results"),
     **dict.fromkeys(("HoltzenError", "ImpossibleEvidence", "InputError", "NoAnswer"), "ir.errors"),
 }

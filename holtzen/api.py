@@ -3,64 +3,92 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
-from holtzen.frontend.evaluate import Request
 from holtzen.frontend.predicates import read_predicates
 from holtzen.frontend.syntax import read_source
-from holtzen.inference.pipeline import Options, Pipeline
+from holtzen.inference import model as models
 from holtzen.inference.results import Result
 from holtzen.ir.errors import InputError, Source
 
-Model = str | os.PathLike[str]
-"""A path, or the text of a Python model."""
+File = str | os.PathLike[str]
+Model = File | Callable[..., Any]
+"""A path, the text of a Python model, or a function."""
 Texts = str | Iterable[str]
-Predicates = Model | Iterable[Model]
+Predicates = File | Iterable[File]
 """Expressions as strings, and files of them as path objects."""
 
 DEFAULT_TOLERANCE = 0.01
 _SUFFIXES = (".py", ".ppl", ".bif", ".gz")
 
 
-def infer(
-    model: Model,
-    *queries: Texts,
-    given: Texts = (),
-    predicates: Predicates = (),
-    data: Mapping[str, Any] | None = None,
-    engines: Texts = (),
-    tolerance: float = DEFAULT_TOLERANCE,
-    seed: int = 0,
-) -> Result:
+class Settings(TypedDict, total=False):
+    predicates: Predicates
+    data: Mapping[str, Any] | None
+    engines: Texts
+    tolerance: float
+    seed: int
+
+
+class Compiled:
+    """A model that is read once. Each question solves only the sub-queries that no earlier one has."""
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        predicates: Predicates = (),
+        data: Mapping[str, Any] | None = None,
+        engines: Texts = (),
+        tolerance: float = DEFAULT_TOLERANCE,
+        seed: int = 0,
+    ) -> None:
+        if not 0 < tolerance < 1:
+            raise InputError(f"the tolerance must lie between 0 and 1, not {tolerance}")
+        options = models.Options(_listed(engines), tolerance, seed)
+        self._model = models.Model(
+            _read(model), _predicates(predicates), {} if data is None else data, options
+        )
+        self._lock = threading.Lock()
+
+    def infer(self, *queries: Texts, given: Texts = ()) -> Result:
+        with self._lock:
+            return self._model.asked(_queries(queries) or None, _sources("given", given)).infer()
+
+    def abstract(self, *queries: Texts, nondeterministic: bool = False) -> str:
+        with self._lock:
+            return self._model.asked(_queries(queries), ()).abstract(nondeterministic)
+
+
+def compile(model: Model, **settings: Unpack[Settings]) -> Compiled:
+    """Read a model once, to ask it many questions."""
+    return Compiled(model, **settings)
+
+
+def infer(model: Model, *queries: Texts, given: Texts = (), **settings: Unpack[Settings]) -> Result:
     """Answer each query about the model's final values. With none, give every random variable's distribution."""
-    asked = [source for query in queries for source in _sources("query", query)]
-    request = Request(
-        _read(model), asked or None, _sources("given", given), _predicates(predicates), data or {}
-    )
-    return Pipeline(request, _options(engines, tolerance, seed)).infer()
+    return Compiled(model, **settings).infer(*queries, given=given)
 
 
 def abstract(
-    model: Model,
-    *queries: Texts,
-    predicates: Predicates = (),
-    nondeterministic: bool = False,
-    data: Mapping[str, Any] | None = None,
-    engines: Texts = (),
-    tolerance: float = DEFAULT_TOLERANCE,
-    seed: int = 0,
+    model: Model, *queries: Texts, nondeterministic: bool = False, **settings: Unpack[Settings]
 ) -> str:
     """The model as a Boolean program over the predicates and the queries' atoms, in the brace notation."""
-    asked = [source for query in queries for source in _sources("query", query)]
-    request = Request(_read(model), asked, (), _predicates(predicates), data or {})
-    return Pipeline(request, _options(engines, tolerance, seed)).abstract(nondeterministic)
+    return Compiled(model, **settings).abstract(*queries, nondeterministic=nondeterministic)
 
 
-def _read(model: Model) -> Source:
+def _queries(queries: Iterable[Texts]) -> list[Source]:
+    return [source for query in queries for source in _sources("query", query)]
+
+
+def _read(model: Model) -> Any:
+    if callable(model):
+        return model
     if not isinstance(model, str | os.PathLike):
-        raise InputError(f"a model must be a path or source text, not a {type(model).__name__}")
+        raise InputError(f"a model must be a path, source text or a function, not a {type(model).__name__}")
     if isinstance(model, str) and ("\n" in model or ("=" in model and not model.lower().endswith(_SUFFIXES))):
         return Source("<model>", model)
     return read_source(Path(model))
@@ -81,9 +109,3 @@ def _predicates(predicates: Predicates) -> list[Source]:
         for item in items
         for source in (_sources("predicate", item) if isinstance(item, str) else read_predicates(Path(item)))
     ]
-
-
-def _options(engines: Texts, tolerance: float, seed: int) -> Options:
-    if not 0 < tolerance < 1:
-        raise InputError(f"the tolerance must lie between 0 and 1, not {tolerance}")
-    return Options(_listed(engines), tolerance, seed)

@@ -32,6 +32,9 @@ NORMAL = stats.norm.pdf
         ("observe(min(x, 1), 0.5)", NORMAL(0.5)),
         ("if x > 0:\n    observe(x, 1)", 0.5),
         ("observe(dirichlet([2, 3, 4]), [0.2, 0.3, 0.5])", stats.dirichlet.pdf([0.2, 0.3, 0.5], [2, 3, 4])),
+        ("observe(0 if flip(0.25) else poisson(2), 0)", 1 / 4 + 3 / 4 * math.exp(-2)),
+        ("observe(poisson(2) + geometric(1) + poisson(3), 5)", stats.poisson.pmf(4, 5)),
+        ("observe(min(poisson(2), 3), 3)", stats.poisson.sf(2, 2)),
         ("observe(x, None)", 1),
     ],
 )

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
 
 from holtzen.frontend.machine import Halt, Machine, Oracle
 from holtzen.frontend.predicates import Watcher, parse_predicate
@@ -17,73 +18,86 @@ from holtzen.ir.errors import InputError, Source, Span
 from holtzen.ir.program import Program, Update
 
 
-class Request(NamedTuple):
-    model: Source
-    queries: Sequence[Source] | None
-    """None asks about every random top-level variable."""
-    given: Sequence[Source]
-    predicates: Sequence[Source]
-    data: Mapping[str, Any]
+class Evaluation:
+    """A model that has run as far as it can without chance, and can now be asked any number of questions."""
 
+    def __init__(
+        self, model: Source, predicates: Sequence[Source], data: Mapping[str, Any], can_hold: Oracle
+    ):
+        self.start = Span(model, 1, 1)
+        self._machine = machine = Machine(data, can_hold, recording=bool(predicates))
+        machine.graph.span = self.start
+        self.program = Program(machine.observations, machine.checks, [], {}, [], {}, False, halted=True)
+        """With no queries. If no run reaches the end, its checks or observations say why."""
+        with self._guarded():
+            self._run(model, predicates)
 
-def evaluate(request: Request, can_hold: Oracle) -> Program:
-    """If no run reaches the end, the program has no queries, and its checks or observations say why."""
-    machine = Machine(request.data, can_hold, recording=bool(request.predicates))
-    machine.graph.span = Span(request.model, 1, 1)
-    try:
-        return _run(machine, request)
-    except Halt:
-        return Program(machine.observations, machine.checks, [], {}, [], {}, machine.graph.soft, halted=True)
-    except RecursionError:
-        advice = "Split the expression or the nested blocks into separate statements."
-        raise InputError(
-            "the program, or a value in it, is nested too deeply", machine.span, advice
-        ) from None
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with suppress(Halt):
+                yield
+        except RecursionError:
+            advice = "Split the expression or the nested blocks into separate statements."
+            cause = "the program, or a value in it, is nested too deeply"
+            raise InputError(cause, self._machine.span, advice) from None
 
+    def _run(self, model: Source, sources: Sequence[Source]) -> None:
+        machine, variables, frame = self._machine, Globals(), Frame([], None)
+        predicates = [parse_predicate(source) for source in sources]
+        name = model.name.lower().removesuffix(".gz")
+        body: list[ast.stmt] = []
+        if name.endswith(".bif"):
+            from holtzen.frontend.bif import read_network
 
-def _run(machine: Machine, request: Request) -> Program:
-    model, variables, frame = request.model, Globals(), Frame([], None)
-    predicates = [parse_predicate(source) for source in request.predicates]
-    name = model.name.lower().removesuffix(".gz")
-    body: list[ast.stmt] = []
-    if name.endswith(".bif"):
-        from holtzen.frontend.bif import read_network
+            for variable, node in read_network(model, machine.graph).items():
+                variables[variable].value = plain(node)
+        elif name.endswith(".ppl"):
+            from holtzen.frontend.brace import parse_program
 
-        for variable, node in read_network(model, machine.graph).items():
-            variables[variable].value = plain(node)
-    elif name.endswith(".ppl"):
-        from holtzen.frontend.brace import parse_program
+            body = parse_program(model)
+        else:
+            body = parse_python(model).body
 
-        body = parse_program(model)
-    else:
-        body = parse_python(model).body
+        watcher = Watcher(
+            machine, variables, predicates, {*variables, *_top_level(body)} if predicates else set()
+        )
+        compiler = Statements(machine, model, variables, watcher)
+        code = compiler.block(body)
+        watcher.require_known_names()
+        code(frame)
 
-    watcher = Watcher(
-        machine, variables, predicates, {*variables, *_top_level(body)} if predicates else set()
-    )
-    compiler = Statements(machine, model, variables, watcher)
-    code = compiler.block(body)
-    watcher.require_known_names()
-    code(frame)
+        self._asker = Asker(machine, variables, watcher.predicates, network=name.endswith(".bif"))
+        final = watcher.final_values(compiler.scope, frame)
+        if not (machine.recording and body):
+            machine.statements = [Update((), final, self.start)] if final else []
+        self.program = self.program._replace(
+            statements=machine.statements, predicates=final, names=self._asker.names(), halted=False
+        )
 
-    asker = Asker(machine, variables, watcher.predicates, network=name.endswith(".bif"))
-    final = watcher.final_values(compiler.scope, frame)
-    start = Span(model, 1, 1)
-    if not machine.recording or not body:
-        machine.statements = [Update((), final, start)] if final else []
-    for condition in request.given:
-        asker.assume(condition)
-    queries = asker.everything(start) if request.queries is None else list(map(asker.ask, request.queries))
-    return Program(
-        machine.observations,
-        machine.checks,
-        machine.statements,
-        final,
-        queries,
-        asker.names(),
-        machine.graph.soft,
-        machine.adversarial,
-    )
+    def asked(self, queries: Sequence[Source] | None, given: Sequence[Source]) -> Program:
+        """The program with more evidence and with queries, which by default are about every random variable.
+
+        Its checks are only those that the questions add.
+        """
+        machine, asker, program = self._machine, self._asker, self.program._replace(halted=True)
+        with self._guarded(), machine.trial() as trial:
+            trial.observations.extend(program.observations)
+            machine.recording, machine.statements, machine.steps = (
+                bool(program.statements),
+                list(program.statements),
+                0,
+            )
+            for condition in given:
+                asker.assume(condition)
+            asked = asker.everything(self.start) if queries is None else list(map(asker.ask, queries))
+            program = program._replace(queries=asked, statements=machine.statements, halted=False)
+        return program._replace(
+            observations=trial.observations,
+            checks=trial.checks,
+            soft=machine.graph.soft,
+            adversarial=machine.adversarial,
+        )
 
 
 def _top_level(body: list[ast.stmt]) -> set[str]:

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from holtzen.abstraction.boolean import BooleanProgram, Decision, render
 from holtzen.abstraction.builder import Abstractor
-from holtzen.abstraction.prover import Prover
 from holtzen.abstraction.subquery import Target
-from holtzen.frontend.evaluate import Request, evaluate
 from holtzen.inference.planner import Planner, Unsolved
 from holtzen.inference.possibility import Possibility, is_positive, with_fair_adversary
 from holtzen.inference.precision import refine
@@ -23,27 +20,19 @@ from holtzen.inference.runs import Scenario
 from holtzen.inference.solver import Joint, Posterior, Solver
 from holtzen.ir.errors import InputError, Span
 from holtzen.ir.node import ancestors, tainted
-
-
-class Options(NamedTuple):
-    engines: Collection[str] | None
-    tolerance: float
-    seed: int
+from holtzen.ir.program import Program
 
 
 class Pipeline:
-    def __init__(self, request: Request, options: Options) -> None:
-        self.options = options
-        self.start = Span(request.model, 1, 1)
-        self.planner = Planner(options.engines, options.seed)
-        self.prover = Prover()
-        self.possibility = Possibility(self.prover)
-        self.program = program = evaluate(request, self.possibility.can_hold)
-        self.possibility.require_no_crash(program.checks, program.observations)
-        if program.halted:
-            raise self.possibility.impossible_evidence(program.observations) or InputError(
-                "no run ends", self.start
-            )
+    def __init__(
+        self, program: Program, start: Span, planner: Planner, possibility: Possibility, tolerance: float
+    ):
+        self.program = program
+        self.start = start
+        self.planner = planner
+        self.possibility = possibility
+        self.prover = possibility.prover
+        self.tolerance = tolerance
         self.evidence = [observation.holds for observation in program.observations]
         self.solver = Solver(self.planner, program.soft)
 
@@ -54,7 +43,7 @@ class Pipeline:
             self._set_adversary_aside()
         queries = {place: query for place, query in enumerate(program.queries) if place not in bounded}
         questions = {
-            place: question_for(query, self.options.tolerance, bool(self.evidence))
+            place: question_for(query, self.tolerance, bool(self.evidence))
             for place, query in queries.items()
         }
         chances = [question for question in questions.values() if question.query.kind == "probability"]
@@ -104,8 +93,7 @@ class Pipeline:
             )
         solved = self._solve([program], [])
         chances = [
-            Probability.of(theta.joint, theta.decision.span, self.options.tolerance)
-            for theta in solved[0].thetas
+            Probability.of(theta.joint, theta.decision.span, self.tolerance) for theta in solved[0].thetas
         ]
         scenarios = refine([chance.measure() for chance in chances])
         return Reporter(solved, scenarios, self.start.source).abstractions()[0].text

@@ -49,7 +49,7 @@ class Planner:
         key = (
             subquery.key()
             if len(subquery.nodes) <= _LARGEST_CACHED or not subquery.finite
-            else tuple(subquery.roots)
+            else (subquery.targets, subquery.observations)
         )
         run = self._runs.get(key)
         if run is None or (run.method == "sampled" and not sampled):

@@ -114,7 +114,8 @@ def shape_key(nodes: Sequence[Node], roots: Iterable[Node]) -> Hashable:
     def names(args: Iterable[Node]) -> tuple[Hashable, ...]:
         return tuple([place[arg] if arg in place else identity(arg.data) for arg in args])
 
-    return tuple([(node.op, node.data, names(node.args)) for node in nodes]), names(roots)
+    steps = [(node.op, node.data, node.domain.size and node.domain, names(node.args)) for node in nodes]
+    return tuple(steps), names(roots)
 
 
 def is_soft(node: Node) -> bool:

@@ -13,7 +13,7 @@ from holtzen.ir.distributions import DISTRIBUTIONS
 from holtzen.ir.errors import InputError, Span
 from holtzen.ir.graph import Graph, Operand
 from holtzen.ir.linear import linear_form
-from holtzen.ir.node import FALSE, TRUE, WEIGHT_OPS, Node, ancestors, is_soft, use_counts
+from holtzen.ir.node import FALSE, TRUE, WEIGHT_OPS, Node, ancestors, by_age, is_soft, use_counts
 
 
 class _Demand(NamedTuple):
@@ -61,9 +61,16 @@ class _Pinner:
         self.uses = use_counts(nodes, held)
         self.equalities: set[Node] = set()
         """Boolean nodes that can hold through an equality that needs pinning."""
+        self.counts: set[Node] = set()
+        """Discrete draws that no finite table describes, and the sums and picks of them."""
         for node in nodes:
+            passes_on = node.op in ("pick", "add", "sub") and node.domain.kind == "int"
+            if _has_soft_mass(node) or (
+                passes_on and not self.counts.isdisjoint(node.args[node.op == "pick" :])
+            ):
+                self.counts.add(node)
             if node.op == "eq":
-                found = any(_is_real(arg) or _has_soft_mass(arg) for arg in node.args)
+                found = any(_is_real(arg) or arg in self.counts for arg in node.args)
             elif node.op in ("and", "or", "pick") and node.domain.kind == "bool":
                 found = not self.equalities.isdisjoint(node.args[node.op == "pick" :])
             else:
@@ -119,6 +126,8 @@ class _Pinner:
             self._solve(demand)
         elif _is_real(value):
             self._then(demand._replace(private=False), value, node)
+        elif node in self.counts and demand.private and value.domain.integral:
+            self._solve_count(demand)
         else:
             self._require(demand.guard, node if value is TRUE else self.graph.apply("eq", node, value))
 
@@ -130,7 +139,7 @@ class _Pinner:
             if _is_real(a) and _is_real(b) and not (a.op == "draw" and a.serial > b.serial):
                 self._then(demand._replace(private=False), graph.apply("sub", a, b), 0)
             else:
-                first = _is_real(a) or (_has_soft_mass(a) and not _is_real(b))
+                first = _is_real(a) or (a in self.counts and not _is_real(b))
                 self._then(demand, *((a, b) if first else (b, a)))
         elif node.op == "not":
             self._then(demand, node.args[0], False)
@@ -187,6 +196,24 @@ class _Pinner:
         else:
             raise _unsolvable(demand)
 
+    def _solve_count(self, demand: _Demand) -> None:
+        node = demand.node
+        if node.op == "pick":
+            for position, option in enumerate(node.args[1:]):
+                self._then(demand, option, demand.value, where=self.graph.at_position(node.args[0], position))
+        else:
+            self._isolate(demand, max(filter(self.counts.__contains__, node.args), key=by_age))
+
+    def _isolate(self, demand: _Demand, term: Node) -> None:
+        """Move the other operand of a sum or difference across."""
+        (a, b), apply = demand.node.args, self.graph.apply
+        if demand.node.op == "add":
+            self._then(demand, term, apply("sub", demand.value, b if term is a else a))
+        else:
+            self._then(
+                demand, term, apply("add", demand.value, b) if term is a else apply("sub", a, demand.value)
+            )
+
     def _where_valid(self, demand: _Demand, valid: Node) -> Node:
         self._require(demand.guard, valid)
         return self.graph.select(valid, demand.value, 1)
@@ -194,16 +221,9 @@ class _Pinner:
     def _solve_sum(self, demand: _Demand) -> None:
         graph, node = self.graph, demand.node
         newest = max(node.args, key=lambda arg: arg.serial * _is_real(arg))
-        if node.op != "neg" and (newest.op == "draw" or sum(map(_is_real, node.args)) == 1):
-            second = newest is node.args[1]
-            other, flipped = node.args[not second], node.op == "sub"
-            if not (flipped and second):
-                value = graph.apply("add" if flipped else "sub", demand.value, other)
-            else:
-                value = graph.apply("sub", other, demand.value)
-            if other is not newest:
-                self._then(demand, newest, value)
-                return
+        if len(set(node.args)) == 2 and (newest.op == "draw" or sum(map(_is_real, node.args)) == 1):
+            self._isolate(demand, newest)
+            return
         constant, terms = linear_form(node)
         chosen = next(filter(_is_real, terms), graph.node(0))
         scale = terms.pop(chosen, 1)

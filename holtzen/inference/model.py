@@ -1,0 +1,44 @@
+"""A model that has been read and checked once, and keeps what has been solved for it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from holtzen.abstraction.prover import Prover
+from holtzen.frontend.evaluate import Evaluation
+from holtzen.inference.pipeline import Pipeline
+from holtzen.inference.planner import Planner
+from holtzen.inference.possibility import Possibility
+from holtzen.ir.errors import InputError, Source
+from holtzen.ir.program import Program
+
+
+class Options(NamedTuple):
+    engines: Collection[str]
+    tolerance: float
+    seed: int
+
+
+class Model:
+    def __init__(
+        self, source: Source, predicates: Sequence[Source], data: Mapping[str, Any], options: Options
+    ):
+        self.options = options
+        self.planner = Planner(options.engines, options.seed)
+        self.possibility = Possibility(Prover())
+        self.evaluation = Evaluation(source, predicates, data, self.possibility.can_hold)
+        self._checked(self.evaluation.program)
+
+    def asked(self, queries: Sequence[Source] | None, given: Sequence[Source]) -> Pipeline:
+        program = self._checked(self.evaluation.asked(queries, given))
+        return Pipeline(
+            program, self.evaluation.start, self.planner, self.possibility, self.options.tolerance
+        )
+
+    def _checked(self, program: Program) -> Program:
+        self.possibility.require_no_crash(program.checks, program.observations)
+        if program.halted:
+            error = self.possibility.impossible_evidence(program.observations)
+            raise error or InputError("no run reaches the end of the program", self.evaluation.start)
+        return program
