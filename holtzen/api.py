@@ -31,6 +31,8 @@ class Settings(TypedDict, total=False):
     engines: Texts
     tolerance: float
     seed: int
+    jobs: int
+    scheduler: str | None
 
 
 class Compiled:
@@ -45,10 +47,14 @@ class Compiled:
         engines: Texts = (),
         tolerance: float = DEFAULT_TOLERANCE,
         seed: int = 0,
+        jobs: int = 1,
+        scheduler: str | None = None,
     ) -> None:
         if not 0 < tolerance < 1:
             raise InputError(f"the tolerance must lie between 0 and 1, not {tolerance}")
-        options = models.Options(_listed(engines), tolerance, seed)
+        if jobs < 1:
+            raise InputError(f"the number of jobs must be at least 1, not {jobs}")
+        options = models.Options(_listed(engines), tolerance, seed, jobs, scheduler)
         self._model = models.Model(
             _read(model), _predicates(predicates), {} if data is None else data, options
         )

@@ -18,6 +18,8 @@ class Options(NamedTuple):
     engines: Collection[str]
     tolerance: float
     seed: int
+    jobs: int = 1
+    scheduler: str | None = None
 
 
 class Model:
