@@ -148,6 +148,7 @@ class Program:
         self.stages = stages
         self.outputs = outputs
         self.size = size
+        self.inputs = (stages[0].start if stages else size) - len(constants)
         self._wide = constants.dtype == object
         self._indices = [[_index(read.places) for read in stage.reads] for stage in stages]
         reads = [sum(read.places.size for read in stage.reads if read.places is not None) for stage in stages]

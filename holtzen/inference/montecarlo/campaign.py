@@ -69,30 +69,30 @@ class Campaign:
         ]
 
     def _start(self, subquery: SubQuery, effort: float) -> Estimate:
-        estimate = Estimate(subquery, self._session, self._ladder)
-        estimate.reach(effort)
-        self._rule_out_atoms(estimate)
-        return estimate
-
-    def _rule_out_atoms(self, estimate: Estimate) -> None:
         """Runs that skip a density outweigh all others, however rare they are, so they are searched for."""
-        observations = estimate.subquery.observations
-        guards = [node.args[0] for node in observations if node.op == "density" and node.data.continuous]
-        if estimate.tally.fewest <= sum(guard.op == "const" for guard in guards):
-            return
-        moving = [guard for guard in dict.fromkeys(guards) if any(map(is_soft, ancestors([guard])))]
-        for guard in moving[:: max(len(moving) // _MOST_PROBED_GUARDS, 1)]:
-            try:
-                probe = Estimate(
-                    SubQuery([Target(())], [*observations, Graph().negate(guard)]),
-                    self._session,
-                    self._ladder,
-                )
-                probe.tally.add(probe.sampler.draw(32 * BATCHES))
-            except NoSurvivor:
-                continue
-            if probe.tally.fewest < estimate.tally.fewest:
-                raise Decline("rare runs meet the evidence with an atom, and outweigh all that it samples")
+        estimate = Estimate(subquery, self._session, self._ladder)
+        guards = _moving_guards(subquery)
+        probed = guards[:: max(len(guards) // _MOST_PROBED_GUARDS, 1)]
+        usual = estimate.usual_densities() if probed else 0
+        escapes = [Graph().negate(guard) for guard in probed if usual > _sure_densities(subquery)]
+        escapes = [escape for escape in escapes if self._usual_given(subquery, escape) < usual]
+        if not escapes:
+            estimate.reach(effort)
+            return estimate
+        if len(escapes) > 1 or len(probed) < len(guards):
+            raise Decline("rare runs meet the evidence with an atom, and outweigh all that it samples")
+        return self._start(
+            SubQuery(subquery.targets, [*subquery.observations, *escapes], subquery.needs_evidence), effort
+        )
+
+    def _usual_given(self, subquery: SubQuery, condition: Node) -> float:
+        try:
+            probe = Estimate(
+                SubQuery([Target(())], [*subquery.observations, condition]), self._session, self._ladder
+            )
+        except NoSurvivor:
+            return math.inf
+        return probe.usual_densities()
 
     def _neglected(self, main: Estimate, budget: Budget) -> list[Cell]:
         """The light cells that should get an estimate of their own."""
@@ -152,6 +152,19 @@ class Campaign:
                 bounds[at] = min(bounds[at], bound)
         empty = table.log_weights.max(axis=0) == -np.inf
         return table._replace(unseen=np.where(empty, bounds + math.log(BATCHES), -np.inf))
+
+
+def _guards(subquery: SubQuery) -> list[Node]:
+    return [node.args[0] for node in subquery.observations if node.op == "density" and node.data.continuous]
+
+
+def _moving_guards(subquery: SubQuery) -> list[Node]:
+    """Those that depend on a continuous value. Finite ones are summed over, so no case of theirs is missed."""
+    return [guard for guard in dict.fromkeys(_guards(subquery)) if any(map(is_soft, ancestors([guard])))]
+
+
+def _sure_densities(subquery: SubQuery) -> int:
+    return sum(guard.op == "const" for guard in _guards(subquery))
 
 
 def _put(table: Table, at: int, cell: Table) -> None:

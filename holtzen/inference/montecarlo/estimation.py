@@ -16,6 +16,7 @@ from holtzen.inference.montecarlo.tally import BATCHES, Tally, TargetTally
 from holtzen.inference.protocol import Decline, Table
 
 _MOST_DOUBLINGS = 3
+_TRIAL_SIZE = 16 * BATCHES
 _MOST_AT_ONCE = 1 << 16
 _MOST_ENTRIES_AT_ONCE = 1 << 23
 _SPARE_WORK = 30_000
@@ -66,6 +67,12 @@ class Estimate:
         self.sampler = sampler
         self.tally = Tally(self.subquery.targets)
         self._surplus = 0.0
+
+    def usual_densities(self) -> float:
+        """The count of density factors that most of a few samples have."""
+        trial = self.sampler.draw(_TRIAL_SIZE)
+        counts = trial.densities[trial.log_weights > -np.inf]
+        return float(np.median(counts)) if counts.size else math.inf
 
     def reach(self, effort: float) -> None:
         while True:

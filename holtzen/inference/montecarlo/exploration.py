@@ -168,7 +168,9 @@ class Survey:
             found.append(mixtures.fit(self._points, logs, _MOST_COMPONENTS))
         if self.prior.efficiency > _PRIOR_SUFFICES:
             return self._refined(found or [self.prior.fitted])
-        if found and (model.work_per_point > _CHEAP_POINT or not may_temper):
+        # A climb that never settles has met a step in the density, where curvature says nothing of mass.
+        costly = model.work_per_point > _CHEAP_POINT and all(peak.settled for peak in self.peaks)
+        if found and (costly or not may_temper):
             best = self._refined(found)
             if best.efficiency > _POOR or not may_temper:
                 return best

@@ -14,6 +14,7 @@ from holtzen.ir.weights import Array
 _NORMAL = 1e6
 """Degrees of freedom that make a component as good as normal."""
 _EM_ROUNDS = 6
+_NARROWED = 0.6
 _CACHED_ENTRIES = 60_000
 _MOST_FITTED_POINTS = 4000
 
@@ -149,7 +150,21 @@ class Mixture:
         size, count = len(self.components[0].centre), len(self.components)
         own = [c._replace(weight=0.9 * c.weight + 0.1 / count) for c in self.components]
         wide = [c.widened(0.08 * c.weight, 1 + 1.5 / math.sqrt(size), 3) for c in own]
-        return Mixture([*own, *wide, *Mixture.standard(size).scaled(0.03)])
+        stretched = [c for c in map(_stretched, own) if c]
+        return Mixture([*own, *wide, *stretched, *Mixture.standard(size).scaled(0.03)])
+
+
+def _stretched(component: Component) -> Component | None:
+    """Wider along the few axes that the evidence narrows, which widening all axes alike hardly covers."""
+    if component.root.ndim == 1:
+        return None
+    axes, spreads, _ = np.linalg.svd(component.root)
+    narrow = spreads < _NARROWED
+    if not 0 < np.count_nonzero(narrow) <= len(spreads) / 3:
+        return None
+    return Component.around(
+        0.06 * component.weight, component.centre, axes * np.where(narrow, 2.5, 1) * spreads
+    )
 
 
 def gaussian(points: Array, weights: Array, count: float) -> Component:

@@ -138,7 +138,7 @@ class Model:
 
     @cached_property
     def log_program(self) -> Program:
-        """The log density alone. It has one more input than there are coordinates."""
+        """The log density alone."""
         return self._tape.program(self._draws.all_inputs, [self._log])
 
     @cached_property

@@ -32,7 +32,7 @@ _shielded.defvjp(lambda value: (value, None), lambda _, slope: (jnp.where(jnp.is
 
 
 def log_density(program: Program) -> Callable[[Any], Any]:
-    """From points, an array (coordinates, batch), to the program's one output."""
+    """From points, an array (coordinates, batch), to the program's first output."""
     runs = list(_runs(program.stages))
     if program.constants.dtype == object:
         raise Decline("the evidence depends on integers too wide for JAX")
@@ -41,10 +41,10 @@ def log_density(program: Program) -> Callable[[Any], Any]:
 
     def evaluate(points: Any) -> Any:
         batch = points.shape[1]
-        constants = np.broadcast_to(
-            np.append(0.0, program.constants)[:, None], (len(program.constants) + 1, batch)
-        )
-        rows = _Rows([points, jnp.asarray(constants)])
+        # Inputs past the coordinates are never read.
+        unread = np.zeros(program.inputs - len(points))
+        constants = np.append(unread, program.constants)[:, None]
+        rows = _Rows([points, jnp.broadcast_to(constants, (len(constants), batch))])
         for stages, period in runs:
             if len(stages) > period:
                 rows.append(_scanned(stages, period, rows, batch))
@@ -53,7 +53,7 @@ def log_density(program: Program) -> Callable[[Any], Any]:
                     read.values if read.places is None else rows[read.places] for read in stages[0].reads
                 ]
                 rows.append(_applied(stages[0], operands, batch))
-        return rows[program.outputs][0]
+        return rows[program.outputs[:1]][0]
 
     return evaluate
 
