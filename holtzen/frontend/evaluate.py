@@ -3,34 +3,44 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from holtzen.frontend.compiler import Code
+from holtzen.frontend.host_data import named_data
 from holtzen.frontend.machine import Halt, Machine, Oracle
 from holtzen.frontend.predicates import Watcher, parse_predicate
 from holtzen.frontend.queries import Asker
-from holtzen.frontend.scopes import Frame, Globals, bound_names, own_nodes
+from holtzen.frontend.scopes import Frame, Globals, Scope, bound_names, own_nodes
 from holtzen.frontend.statements import Statements
 from holtzen.frontend.syntax import parse_python
 from holtzen.frontend.values import plain
 from holtzen.ir.errors import InputError, Source, Span
 from holtzen.ir.program import Program, Update
 
+if TYPE_CHECKING:
+    from holtzen.frontend.host_model import FunctionModel
+
 
 class Evaluation:
     """A model that has run as far as it can without chance, and can now be asked any number of questions."""
 
     def __init__(
-        self, model: Source, predicates: Sequence[Source], data: Mapping[str, Any], can_hold: Oracle
+        self,
+        model: Source | Callable[..., Any],
+        predicates: Sequence[Source],
+        data: Mapping[str, Any],
+        can_hold: Oracle,
     ):
-        self.start = Span(model, 1, 1)
-        self._machine = machine = Machine(data, can_hold, recording=bool(predicates))
+        self._machine = machine = Machine(named_data(data), can_hold, recording=bool(predicates))
+        reading = _read(model, data)
+        self.start = reading.start
         machine.graph.span = self.start
         self.program = Program(machine.observations, machine.checks, [], {}, [], {}, False, halted=True)
         """With no queries. If no run reaches the end, its checks or observations say why."""
         with self._guarded():
-            self._run(model, predicates)
+            self._run(reading, predicates)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -42,34 +52,20 @@ class Evaluation:
             cause = "the program, or a value in it, is nested too deeply"
             raise InputError(cause, self._machine.span, advice) from None
 
-    def _run(self, model: Source, sources: Sequence[Source]) -> None:
+    def _run(self, model: _Text | FunctionModel, sources: Sequence[Source]) -> None:
         machine, variables, frame = self._machine, Globals(), Frame([], None)
         predicates = [parse_predicate(source) for source in sources]
-        name = model.name.lower().removesuffix(".gz")
-        body: list[ast.stmt] = []
-        if name.endswith(".bif"):
-            from holtzen.frontend.bif import read_network
-
-            for variable, node in read_network(model, machine.graph).items():
-                variables[variable].value = plain(node)
-        elif name.endswith(".ppl"):
-            from holtzen.frontend.brace import parse_program
-
-            body = parse_program(model)
-        else:
-            body = parse_python(model).body
-
+        model.declare(machine, variables)
         watcher = Watcher(
-            machine, variables, predicates, {*variables, *_top_level(body)} if predicates else set()
+            machine, variables, predicates, {*variables, *model.names()} if predicates else set()
         )
-        compiler = Statements(machine, model, variables, watcher)
-        code = compiler.block(body)
+        code, scope = model.compile(machine, variables, watcher)
         watcher.require_known_names()
         code(frame)
 
-        self._asker = Asker(machine, variables, watcher.predicates, network=name.endswith(".bif"))
-        final = watcher.final_values(compiler.scope, frame)
-        if not (machine.recording and body):
+        self._asker = Asker(machine, variables, watcher.predicates, model.network)
+        final = watcher.final_values(scope, frame)
+        if not (machine.recording and model.body):
             machine.statements = [Update((), final, self.start)] if final else []
         self.program = self.program._replace(
             statements=machine.statements, predicates=final, names=self._asker.names(), halted=False
@@ -100,12 +96,48 @@ class Evaluation:
         )
 
 
-def _top_level(body: list[ast.stmt]) -> set[str]:
-    nodes = [node for statement in body for node in ast.walk(statement)]
-    declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-    names = {*bound_names(own_nodes(body)), *declared}
-    if any(isinstance(node, ast.ImportFrom) and node.module == "math" for node in nodes):
-        import math
+def _read(model: Source | Callable[..., Any], data: Mapping[str, Any]) -> _Text | FunctionModel:
+    if isinstance(model, Source):
+        return _Text(model)
+    from holtzen.frontend.host_model import FunctionModel
 
-        names.update(dir(math))
-    return names
+    return FunctionModel(model, data)
+
+
+class _Text:
+    """A model in a file or a string. The suffix of its name gives its notation."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.start = Span(source, 1, 1)
+        self._name = source.name.lower().removesuffix(".gz")
+        self.network = self._name.endswith(".bif")
+        self.body: list[ast.stmt] = []
+
+    def declare(self, machine: Machine, variables: Globals) -> None:
+        if self.network:
+            from holtzen.frontend.bif import read_network
+
+            for variable, node in read_network(self.source, machine.graph).items():
+                variables[variable].value = plain(node)
+        elif self._name.endswith(".ppl"):
+            from holtzen.frontend.brace import parse_program
+
+            self.body = parse_program(self.source)
+        else:
+            self.body = parse_python(self.source).body
+
+    def names(self) -> set[str]:
+        """The top-level variables."""
+        nodes = [node for statement in self.body for node in ast.walk(statement)]
+        declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+        names = {*bound_names(own_nodes(self.body)), *declared}
+        if any(isinstance(node, ast.ImportFrom) and node.module == "math" for node in nodes):
+            import math
+
+            names.update(dir(math))
+        return names
+
+    def compile(self, machine: Machine, variables: Globals, watcher: Watcher) -> tuple[Code, Scope]:
+        compiler = Statements(machine, self.source, variables, watcher)
+        return compiler.block(self.body), compiler.scope
