@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from holtzen.frontend.compiler import Code
-from holtzen.frontend.host_data import named_data
+from holtzen.frontend.host_data import Inputs
 from holtzen.frontend.machine import Halt, Machine, Oracle
 from holtzen.frontend.predicates import Watcher, parse_predicate
 from holtzen.frontend.queries import Asker
@@ -33,7 +33,7 @@ class Evaluation:
         data: Mapping[str, Any],
         can_hold: Oracle,
     ):
-        self._machine = machine = Machine(named_data(data), can_hold, recording=bool(predicates))
+        self._machine = machine = Machine(Inputs(data), can_hold, recording=bool(predicates))
         reading = _read(model, data)
         self.start = reading.start
         machine.graph.span = self.start

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from holtzen.frontend.values import SCALARS
@@ -18,19 +18,33 @@ def is_array(value: Any) -> bool:
     return hasattr(type(value), "tolist")
 
 
-def named_data(data: Any) -> dict[str, Any]:
-    if not (isinstance(data, Mapping) or is_table(data)):
-        advice = 'Name each input, as in data={"xs": xs}.'
-        raise InputError(f"data must be a mapping or a DataFrame, not a {type(data).__name__}", advice=advice)
-    return {name: plain_data(value) for name, value in _named(data)}
+class Inputs(Mapping[str, Any]):
+    """A mapping or a table. Only the inputs that a model reads are converted, or can fail."""
+
+    def __init__(self, data: Any) -> None:
+        if not (isinstance(data, Mapping) or is_table(data)):
+            cause = f"data must be a mapping or a DataFrame, not a {type(data).__name__}"
+            raise InputError(cause, advice='Name each input, as in data={"xs": xs}.')
+        self._data = _with_unique_names(data)
+
+    def __getitem__(self, name: str) -> Any:
+        return plain_data(self._data[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._data
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._data)
+
+    def __len__(self) -> int:
+        return len(self._data.keys())
 
 
-def _named(data: Any) -> Any:
+def _with_unique_names(data: Any) -> Any:
     if is_table(data) and not data.columns.is_unique:
-        raise InputError(
-            f"the table has several columns named {data.columns[data.columns.duplicated()][0]!r}"
-        )
-    return data.items()
+        repeated = data.columns[data.columns.duplicated()][0]
+        raise InputError(f"the table has several columns named {repeated!r}")
+    return data
 
 
 def plain_data(value: Any) -> Any:
@@ -43,7 +57,7 @@ def plain_data(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(plain_data, value))
     if isinstance(value, Mapping) or is_table(value):
-        return {key: plain_data(item) for key, item in _named(value)}
+        return dict(Inputs(value))
     if is_array(value):
         return plain_data(value.tolist())
     return None if type(value).__name__ in ("NAType", "NaTType") else value
