@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import ast
+import threading
 import warnings
 import zlib
 from pathlib import Path
 
 from holtzen.ir.errors import InputError, Source, Span
+
+# `catch_warnings` swaps a global: two threads in it at once would leave the host ignoring all warnings.
+_PARSING = threading.Lock()
 
 
 def read_source(path: Path) -> Source:
@@ -29,7 +33,7 @@ def read_source(path: Path) -> Source:
 
 def parse_python(source: Source) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _PARSING, warnings.catch_warnings(action="ignore"):
             return ast.parse(source.text)
     except SyntaxError as error:
         span = Span(source, error.lineno or 1, max(error.offset or 1, 1))
