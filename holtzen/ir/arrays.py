@@ -113,7 +113,8 @@ def log_sigmoid(b: Backend, score: Any) -> Any:
 def log_density(b: Backend, family: Distribution, point: Any, *parameters: Any) -> Any:
     everywhere = family.continuous and family.name in ("normal", "laplace", "cauchy", "student_t")
     logs = (family.log_density if everywhere else family.log_weight)(b, point, *parameters)
-    return b.xp.fmax(logs if everywhere else b.xp.minimum(logs, 1e9), LOG_ZERO)
+    # A point lands exactly on a pole only by rounding, and that one point has no weight.
+    return b.xp.fmax(logs if everywhere else b.xp.where(logs < b.xp.inf, logs, LOG_ZERO), LOG_ZERO)
 
 
 def _log_logistic_mass(b: Backend, point: Any, log_odds_against: Any) -> Any:

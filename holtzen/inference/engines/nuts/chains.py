@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro.infer.hmc_util import IntegratorState, build_tree, velocity_verlet
 
+from holtzen.inference.engines.nuts.leapfrog import MOST_DENSE, kinetic
 from holtzen.inference.engines.nuts.tracing import log_density
 from holtzen.inference.integrand import Evaluation
 from holtzen.inference.montecarlo import mixtures
@@ -30,10 +31,15 @@ _WORST_R_HAT = 1.05
 _FEWEST_JUDGED = 64
 _MOST_EXTRA_ROUNDS = 4
 _MOST_KEPT_ENTRIES = 20_000_000
-_MOST_DENSE = 200
 _WORK_PER_LEAP = 3.0
 _ENTRIES_PER_STAGE = 500
 _FEW_STAGES = 30
+
+
+class _State(NamedTuple):
+    point: Any
+    energy: Any
+    slope: Any
 
 
 class Chains:
@@ -48,86 +54,78 @@ class Chains:
         self._step = model.dimension**-0.25
         self._history: list[Array] = []
         self._divergent = self._transitions = 0
-        self._points = np.zeros((model.dimension, 0))
+        self._states: _State | None = None
         self._root = np.ones(model.dimension)
         self.work_per_sample = 8 * (model.work_per_point + _WORK_PER_LEAP)
 
-    def _block(
-        self, points: Any, root: Any, log_step: Any, acceptance: Any, learning: Any, noise: Any, seeds: Any
-    ) -> Any:
-        def transition(state: Any, randomness: Any) -> Any:
-            point, log_step, rate = state
+    def _block(self, states: Any, root: Any, tuning: Any, noise: Any, seeds: Any) -> Any:
+        """Each chain's last state, and its points, steps, divergences and leaps on the way."""
+        first_log_step, acceptance, first_rate = tuning
+
+        def transition(carried: Any, randomness: Any) -> Any:
+            (point, energy, slope), log_step, rate = carried
 
             def place(shift: Any) -> Any:
                 return point + times(root, shift[:, None])[:, 0]
 
-            begin, leap = velocity_verlet(
-                lambda shift: -self._log_density(place(shift)[:, None])[0], _kinetic
-            )
-            start: IntegratorState = begin(0 * point, randomness[0])
+            _, leap = velocity_verlet(lambda shift: -self._log_density(place(shift)[:, None])[0], kinetic)
+            start = IntegratorState(0 * point, randomness[0], energy, slope)
             key = jax.random.wrap_key_data(randomness[1], impl="threefry2x32")
-            tree = build_tree(
-                leap,
-                _kinetic,
-                start,
-                jnp.ones_like(point),
-                jnp.exp(log_step),
-                key,
-                max_tree_depth=_DEEPEST_TREE,
-            )
+            unit, step = jnp.ones_like(point), jnp.exp(log_step)
+            tree = build_tree(leap, kinetic, start, unit, step, key, max_tree_depth=_DEEPEST_TREE)
             log_step += rate * (tree.sum_accept_probs / tree.num_proposals - acceptance)
-            point = place(tree.z_proposal)
-            return (point, log_step, 0.9 * rate), (point, log_step, tree.diverging, tree.num_proposals)
+            state = _State(place(tree.z_proposal), tree.z_proposal_pe, tree.z_proposal_grad)
+            return (state, log_step, 0.9 * rate), (state.point, log_step, tree.diverging, tree.num_proposals)
 
         def chain(own: Any) -> Any:
-            return jax.lax.scan(transition, (own[0], log_step, learning), own[1:])[1]
+            last, records = jax.lax.scan(transition, (own[0], first_log_step, first_rate), own[1:])
+            return last[0], records
 
         # In lockstep, chains share the overhead of each operation, but all wait for the deepest tree.
-        program, inputs = self._model.log_program, (points, noise, seeds)
-        lockstep = (
-            program.entries < _ENTRIES_PER_STAGE * len(program.stages) and len(program.stages) > _FEW_STAGES
-        )
+        stages, inputs = len(self._model.log_program.stages), (states, noise, seeds)
+        lockstep = stages > max(_FEW_STAGES, self._model.log_program.entries / _ENTRIES_PER_STAGE)
         return jax.vmap(chain)(inputs) if lockstep else jax.lax.map(chain, inputs)
 
     def _advance(self, blocks: int, acceptance: float = 0.0) -> Array:
         """The next points, with the axes (coordinates, chains, transitions). An `acceptance` tunes the step."""
         session, paths = self._model.session, []
         for _ in range(blocks):
-            noise = session.generator.standard_normal((BATCHES, _BLOCK, len(self._points)))
+            noise = session.generator.standard_normal((BATCHES, _BLOCK, self._model.dimension))
             seeds = session.generator.integers(1 << 32, size=(BATCHES, _BLOCK, 2), dtype=np.uint32)
-            tuning = (math.log(self._step), acceptance, 1.5 * bool(acceptance))
+            tuning = np.array([math.log(self._step), acceptance, 1.5 * bool(acceptance)])
             with jax.enable_x64(True):
-                path, log_steps, divergent, leaps = map(
-                    np.array, self._compiled(self._points.T, self._root, *tuning, noise, seeds)
-                )
-            work = float(leaps.mean()) * (self._model.work_per_point + _WORK_PER_LEAP)
-            session.spend(work * leaps.size)
-            self.work_per_sample, self._points = work, path[:, -1].T
-            self._step = math.exp(np.median(log_steps[:, _BLOCK // 2 :].mean(axis=1)))
-            self._divergent, self._transitions = (
-                self._divergent + int(divergent.sum()),
-                self._transitions + divergent.size,
-            )
+                results = self._compiled(self._states, self._root, tuning, noise, seeds)
+                self._states, (path, log_steps, divergent, leaps) = jax.tree.map(np.array, results)
+            self.work_per_sample = float(leaps.mean()) * (self._model.work_per_point + _WORK_PER_LEAP)
+            session.spend(self.work_per_sample * leaps.size)
+            if acceptance:
+                self._step = math.exp(np.median(log_steps[:, _BLOCK // 2 :].mean(axis=1)))
+            self._divergent += int(divergent.sum())
+            self._transitions += divergent.size
             paths.append(path.transpose(2, 0, 1))
         return np.concatenate(paths, axis=2)
 
-    def _fit_metric(self, points: Array, count: float) -> None:
-        size, flat = len(points), points.reshape(len(points), -1)
-        root = mixtures.gaussian(flat, np.ones(flat.shape[1]), count * (size <= _MOST_DENSE)).root
-        self._root = as_matrix(root) if size <= _MOST_DENSE else root
+    def _restart(self, points: Array, cloud: Array, count: float) -> None:
+        """With a metric fitted to a cloud worth `count` points.
+
+        The first leap goes without a gradient, which does no harm in warm-up and saves compiling it twice.
+        """
+        dense = len(cloud) <= MOST_DENSE
+        root = mixtures.gaussian(cloud, np.ones(cloud.shape[1]), count * dense).root
+        self._root = as_matrix(root) if dense else root
+        self._states = _State(points.T, -self._model.density(points).logs, 0 * points.T)
 
     def _warm_up(self) -> None:
         generator = self._model.session.generator
         cloud = self._guess.sample(max(64 * BATCHES, min(8 * self._model.dimension, 2048)), generator)
-        self._fit_metric(cloud, cloud.shape[1])
         starts = cloud[:, : 8 * BATCHES]
         possible = starts[:, self._model.density(starts).constrained > -np.inf]
         if possible.shape[1] < BATCHES:
             raise Unreliable("too few starting points meet the evidence")
-        self._points = possible[:, :BATCHES]
+        self._restart(possible[:, :BATCHES], cloud, cloud.shape[1])
         for blocks in _WARM_UP:
             path = self._advance(blocks, _ACCEPTANCES[0])[..., _BLOCK // 2 :]
-            self._fit_metric(path, path[0].size / 2)
+            self._restart(path[..., -1], path.reshape(len(path), -1), path[0].size / 2)
         for acceptance in _ACCEPTANCES:
             self._advance(1 + (acceptance > _ACCEPTANCES[0]), acceptance)
             self._divergent = self._transitions = 0
@@ -137,7 +135,7 @@ class Chains:
 
     def draw(self, size: int) -> Evaluation:
         """Chains pass through the hard constraints, and the points outside them weigh nothing."""
-        if not self._points.size:
+        if self._states is None:
             self._warm_up()
         length = size // BATCHES
         path = self._advance(-(-length // _BLOCK))
@@ -160,10 +158,6 @@ class Chains:
                 return
             self._history.append(self._advance(whole.shape[2] // _BLOCK))
         raise Unreliable(f"its chains disagree: R-hat is {worst:.2f}")
-
-
-def _kinetic(_: Any, momentum: Any) -> Any:
-    return 0.5 * jnp.square(momentum).sum()
 
 
 def r_hat(paths: Array) -> float:

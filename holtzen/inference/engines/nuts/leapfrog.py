@@ -20,7 +20,12 @@ _TRAJECTORY = 1.5
 """In posterior deviations: about a quarter turn, after which a normal draw has forgotten its start."""
 _MOST_LEAPS = 32
 _MOST_ENTRIES = 4_000_000
-_MOST_DENSE = 200
+MOST_DENSE = 200
+
+
+def kinetic(_: Any, momentum: Any) -> Any:
+    """The metric is applied to the positions, so the mass is always 1."""
+    return 0.5 * jnp.square(momentum).sum()
 
 
 class Hamiltonian:
@@ -44,7 +49,7 @@ class Hamiltonian:
             logs = (1 - power) * self._start.log_density(moved, jnp) + power * self._posterior(moved)
             return -logs.sum()
 
-        begin, leap = velocity_verlet(potential, lambda _, momentum: 0.5 * jnp.square(momentum).sum())
+        begin, leap = velocity_verlet(potential, kinetic)
         # A first leap of length 0 finds the gradient, which saves compiling it twice.
         state = begin(0 * points, momenta, jnp.zeros(()), 0 * points)
         state = jax.lax.fori_loop(0, leaps + 1, lambda at, now: leap(jnp.minimum(at, 1), None, now), state)
@@ -77,7 +82,7 @@ def _pooled_root(shape: Mixture) -> Array:
     """Of the covariance within components. Its form depends on the dimension alone, so nothing is recompiled."""
     roots = [as_matrix(own.root) for own in shape.components]
     covariance = sum(own.weight * root @ root.T for own, root in zip(shape.components, roots, strict=True))
-    if len(roots[0]) > _MOST_DENSE:
+    if len(roots[0]) > MOST_DENSE:
         return np.asarray(np.sqrt(np.diag(covariance)))
     variances, axes = np.linalg.eigh(covariance)
     return np.asarray(axes * np.sqrt(np.maximum(variances, 1e-30)))
