@@ -15,7 +15,7 @@ import numpy as np
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.circuits import tabulation
 from holtzen.inference.circuits.circuit import Indices, Shape
-from holtzen.inference.engines.elimination.forms import Form, Scope
+from holtzen.inference.engines.elimination.forms import DEEPEST, Form, Scope
 from holtzen.inference.protocol import Decline
 from holtzen.ir.domain import BOOLEAN, Domain
 from holtzen.ir.node import WEIGHT_OPS, Node, use_counts
@@ -161,8 +161,10 @@ class Lowering:
             fusable = (
                 isinstance(node.data, Rows) if node.op == "table" else not tabulation.may_underflow(node)
             )
-            return private and fusable and form.size * form.domain.size <= _MULTIPLEXED
-        if len(form.shape) <= 1 and form.size <= _MULTIPLEXED:
+            return (
+                private and fusable and form.depth < DEEPEST and form.size * form.domain.size <= _MULTIPLEXED
+            )
+        if len(form.shape) <= 1:
             return True
         return form.size <= (_INLINED if private else 0) or form.size <= min(2 * form.domain.size - 1, _DENSE)
 

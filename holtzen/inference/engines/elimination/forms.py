@@ -16,6 +16,8 @@ from holtzen.ir.weights import Array, Weights
 
 Scope = tuple[int, ...]
 
+DEEPEST = 30
+
 
 class Form:
     """A node's value at each joint value of some variables: one code, or if `random`, a row of probabilities."""
@@ -31,6 +33,7 @@ class Form:
         """The forms of the node's arguments, each with the axes that it spans."""
         drawn = node is not None and node.op in ("draw", "table")
         self.random: bool = drawn or any(form.random for form, _ in parts)
+        self.depth: int = 1 + max([form.depth for form, _ in parts], default=0)
         self.position = 0
         """The code of a constant."""
 
@@ -50,6 +53,8 @@ class Form:
 
     @cached_property
     def codes(self) -> Array:
+        if self.depth > DEEPEST:
+            self._code_parts_first()
         if self.node is None:
             return np.arange(self.domain.size) if self.shape else np.array(self.position)
         domains, codes = [form.domain for form, _ in self.parts], self.argument_codes()
@@ -60,6 +65,18 @@ class Form:
             for domain, at in zip(domains[1:], codes[1:], strict=True)
         ]
         return np.asarray(np.take_along_axis(*self._stacked(options, codes[0]), 0)[0])
+
+    def _code_parts_first(self) -> None:
+        """A long chain of operations would otherwise recurse once for each."""
+        missing: dict[Form, None] = {}
+        pending = [form for form, _ in self.parts]
+        while pending:
+            form = pending.pop()
+            if form not in missing and "codes" not in vars(form):
+                missing[form] = None
+                pending += [part for part, _ in form.parts]
+        for form in sorted(missing, key=lambda form: form.depth):
+            _ = form.codes
 
     def _stacked(self, options: list[Array], selector: Array) -> tuple[Array, Array]:
         return np.stack(np.broadcast_arrays(*options)), selector[None]
