@@ -72,6 +72,7 @@ def test_a_star_is_the_adversarys_choice(infer):
         ("x = 1 /* so", "1:7", "*/"),
         ("int x = 1", "1:5", "no declaration"),
         ("n = 7\nx = n // 2", "2:7", "floor(a / b)"),
+        ("n = 7\nx = n // 2 == 3", "2:7", "floor(a / b)"),
         ("x = 2 flip(0.5)", "1:7", "operator"),
         ("true = 1", "1:1", "can be assigned"),
         ("x = normal[0, 1]", "1:5", "one index"),

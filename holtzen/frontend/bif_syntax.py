@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
+from lark import Lark, UnexpectedInput
+
+from holtzen.frontend.grammar import build_parser
 from holtzen.ir.errors import InputError, Source
 
 _ASIDE = re.compile(
@@ -19,13 +23,19 @@ _ASIDE = re.compile(
 _HIDE = {ord(sign): 0xF0000 + ord(sign) for sign in "{}();"}
 _REVEAL = {hidden: sign for sign, hidden in _HIDE.items()}
 _WORD = re.compile(r'"([^"\n]*)"|([^\s,|"]+)')
-_KEYWORD = re.compile(r"[\s;]*+(?:(network|variable|probability)\b)?")
 _HEADINGS = {
-    "network": (re.compile(r"([^{}\n]*)\s*\{"), "network NAME {"),
-    "variable": (re.compile(r'\s*("[^"\n]+"|[^\s{}()",|;]+)\s*\{'), "variable NAME {"),
-    "probability": (re.compile(r"\s*\(([^(){}]*)\)\s*\{"), "probability ( CHILD | PARENT, ... ) {"),
+    "network": (r"network\b[^{}\n]*\s*\{", "network NAME {"),
+    "variable": (r'variable\b\s*("[^"\n]+"|[^\s{}()",|;]+)\s*\{', "variable NAME {"),
+    "probability": (r"probability\s*\([^(){}]*\)\s*\{", "probability ( CHILD | PARENT, ... ) {"),
 }
-_STATE_LIST = re.compile(r"[^{}]*\{[^{}]*\}")
+# A declaration is one token, with the space after it: a token for every number would take seconds.
+_GRAMMAR = rf"""
+start: (NETWORK | VARIABLE | PROBABILITY)*
+NETWORK: /{_HEADINGS["network"][0]}[^{{}}]*\}}\s*/
+VARIABLE: /{_HEADINGS["variable"][0]}[^{{}}]*+(\{{[^{{}}]*\}}[^{{}}]*)?\}}\s*/
+PROBABILITY: /{_HEADINGS["probability"][0]}[^}}]*\}}\s*/
+%ignore /[\s;]+/
+"""
 
 
 class Declaration(NamedTuple):
@@ -44,32 +54,38 @@ def words(text: str) -> list[str]:
     return [quoted.translate(_REVEAL) or bare for quoted, bare in _WORD.findall(text)]
 
 
+@cache
+def _parser() -> Lark:
+    return build_parser("bif", _GRAMMAR, ["start"])
+
+
 def declarations(source: Source) -> Iterator[Declaration]:
-    text, offset = _without_asides(source), 0
-    while (opening := _KEYWORD.match(text, offset)) and opening[1]:
-        keyword, start = opening[1], opening.start(1)
-        pattern, form = _HEADINGS[keyword]
-        heading = pattern.match(text, opening.end())
-        if not heading:
-            advice = "Put a name that has spaces or brackets in double quotes."
-            raise InputError(f"expected `{form}`", source.span_at(start), advice)
-        end = _block_end(text, heading.end(), keyword)
-        if end < 0:
-            raise InputError("this block is not closed", source.span_at(heading.end() - 1), "Add its `}`.")
-        yield Declaration(keyword, words(heading[1]), text[heading.end() : end], start, heading.end())
-        offset = end + 1
-    if stray := re.compile(r"[^\s;]{1,20}").search(text, offset):
-        cause = f"expected `network`, `variable` or `probability`, not {stray[0]!r}"
+    text = _without_asides(source)
+    try:
+        tokens: list[Any] = _parser().parse(text).children
+    except UnexpectedInput as error:
+        raise _fault(source, text, error.pos_in_stream or 0) from None
+    for token in tokens:
+        keyword, start, opening = token.type.lower(), token.start_pos, token.index("{")
+        body = token[opening + 1 : token.rindex("}")]
+        if keyword == "probability" and "{" in body:
+            raise _fault(source, text, start)
+        names = words(token[len(keyword) : opening].strip().strip("()"))
+        yield Declaration(keyword, names, body, start, start + opening + 1)
+
+
+def _fault(source: Source, text: str, start: int) -> InputError:
+    """Why no declaration could be read at `start`."""
+    word = re.match(r"\w+|[^\s;]{0,20}", text[start : start + 40])
+    if not word or word[0] not in _HEADINGS:
+        cause = f"expected `network`, `variable` or `probability`, not {word and word[0][:20]!r}"
         advice = "Check the braces above. Only the text form of BIF is read, not XMLBIF."
-        raise InputError(cause, source.span_at(stray.start()), advice)
-
-
-def _block_end(text: str, start: int, keyword: str) -> int:
-    """The offset of the closing brace, or -1. The only braces inside a block are those of a list of states."""
-    if keyword == "variable" and (states := _STATE_LIST.match(text, start)):
-        start = states.end()
-    end = text.find("}", start)
-    return -1 if text.find("{", start, end) >= 0 else end
+        return InputError(cause, source.span_at(start), advice)
+    pattern, form = _HEADINGS[word[0]]
+    if heading := re.compile(pattern).match(text, start):
+        return InputError("this block is not closed", source.span_at(heading.end() - 1), "Add its `}`.")
+    advice = "Put a name that has spaces or brackets in double quotes."
+    return InputError(f"expected `{form}`", source.span_at(start), advice)
 
 
 def _without_asides(source: Source) -> str:

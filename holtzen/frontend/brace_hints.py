@@ -24,7 +24,7 @@ _HINTS = {
     r"\d§,\d": "Write decimals with a point, as in 0.5.",
 }
 _COMMENT_AFTER_OPERAND = re.compile(
-    r"""^(?:[^#"'/\n]|/(?![/*]))*[\w)\]][ \t]*(//)([\w \t.+\-*/%()]+)(?:[;#]|$)""", re.MULTILINE
+    r"""^(?:[^#"'/\n]|/(?![/*]))*[\w)\]][ \t]*(//)([\w \t.+\-*/%()<>=!&|?:{}]+)(?:[;#]|$)""", re.MULTILINE
 )
 
 
