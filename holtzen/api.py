@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from holtzen.frontend.predicates import read_predicates
 from holtzen.frontend.syntax import read_source
@@ -14,14 +14,21 @@ from holtzen.inference import model as models
 from holtzen.inference.results import Result
 from holtzen.ir.errors import InputError, Source
 
+if TYPE_CHECKING:
+    from holtzen.inference.draws.results import Draws
+    from holtzen.inference.many.results import RowResults
+
 File = str | os.PathLike[str]
 Model = File | Callable[..., Any]
 """A path, the text of a Python model, or a function."""
 Texts = str | Iterable[str]
 Predicates = File | Iterable[File]
 """Expressions as strings, and files of them as path objects."""
+Rows = Any
+"""A DataFrame, a dict of columns, or a list of dicts."""
 
 DEFAULT_TOLERANCE = 0.01
+DEFAULT_DRAWS = 1000
 _SUFFIXES = (".py", ".ppl", ".bif", ".gz")
 
 
@@ -64,6 +71,25 @@ class Compiled:
         with self._lock:
             return self._model.asked(_queries(queries) or None, _sources("given", given)).infer()
 
+    def infer_rows(self, *queries: Texts, rows: Rows, given: Texts = ()) -> RowResults:
+        """Answer each query under each row of evidence.
+
+        A column is named by a variable or an expression. None or NaN means that it was not observed.
+        """
+        from holtzen.inference.many.rows import infer_rows
+
+        with self._lock:
+            return infer_rows(self._model, _queries(queries) or None, _sources("given", given), rows)
+
+    def sample(
+        self, *expressions: Texts, n: int = DEFAULT_DRAWS, given: Texts = (), seed: int | None = None
+    ) -> Draws:
+        """Joint draws from the posterior. Without a `seed` of its own, each call starts from the model's."""
+        from holtzen.inference.draws.sampling import sample
+
+        with self._lock:
+            return sample(self._model, _queries(expressions) or None, _sources("given", given), n, seed)
+
     def abstract(self, *queries: Texts, nondeterministic: bool = False) -> str:
         with self._lock:
             return self._model.asked(_queries(queries), ()).abstract(nondeterministic)
@@ -77,6 +103,13 @@ def compile(model: Model, **settings: Unpack[Settings]) -> Compiled:
 def infer(model: Model, *queries: Texts, given: Texts = (), **settings: Unpack[Settings]) -> Result:
     """Answer each query about the model's final values. With none, give every random variable's distribution."""
     return Compiled(model, **settings).infer(*queries, given=given)
+
+
+def sample(
+    model: Model, *expressions: Texts, n: int = DEFAULT_DRAWS, given: Texts = (), **settings: Unpack[Settings]
+) -> Draws:
+    """Draw the expressions' final values from the posterior. With none, draw every random variable."""
+    return Compiled(model, **settings).sample(*expressions, n=n, given=given)
 
 
 def abstract(

@@ -57,6 +57,25 @@ def test(n):
     return flip(0.4)
 x = any(test(n) for n in range(3))
 """,
+    "one iterator zipped with itself": "it = iter([flip(0.5), 1, 2, 3, 4])\nx = list(zip(it, it))",
+    "zip stops a generator": "x = list(zip([7, 8], (2 // n for n in [unif(1, 2), 1, 0])))",
+    "`in` stops a generator": "n = []\nhit = True in (n.append(1) or flip(0.5) for _ in range(3))\nx = len(n)",
+    "reversed and items are live": """
+a, d, x = [0, 0, 1], {"p": unif(0, 1), "q": 0}, []
+for n in reversed(a):
+    a[0] += n + flip(0.5)
+    x.append(n)
+for key, value in d.items():
+    d["q"] = value + 1
+    x.append(value)
+""",
+    "a list that grows": "x = [1, 2]\nfor n in x:\n    if len(x) < 4 and flip(0.5):\n        x.append(n)",
+    "small integers in a set": "v = [unif(1, 3), unif(1, 3)]\nx = max(set(v), key=v.count)",
+    "collatz": "n, x = unif(1, 30), 0\nwhile n != 1:\n    n = 3 * n + 1 if n % 2 else n // 2\n    x += 1",
+    "floats of a wide range": "import math\nn = unif(1, 6000)\nx = (math.floor(math.log10(n)), round(n / 2) % 2)",
+    "a long chain from one draw": "x = unif(0, 3)\nfor n in range(2500):\n    x = (x * 3 + n) % 4",
+    "many values of one draw": "n = unif(1, 50)\nx = (n, n + 1, n * 2, n * n)",
+    "links that may be absent": "x = sorted(reachable([(n, n + 1, flip(0.5)) for n in range(3) if flip(0.5)], 0))",
     "sorting by counting": "x = sorted([unif(1, 3) for _ in range(5)], reverse=True)",
     "None or a number": "y = unif(1, 3) if flip(0.5) else None\nx = -1 if y is None else y * 2",
     "strings": "w = categorical({'ab': 0.5, 'c': 0.5})\nx = f'{w * unif(1, 2)}-{flip(0.5)}'.split('-')[0].upper()",
@@ -69,6 +88,7 @@ x = any(test(n) for n in range(3))
 
 def assert_matches_cpython(source, engine=()):
     (answer,) = holtzen.infer(source, "[x]", engines=engine).answers
+    assert answer.method == "exact"
     found = {frozen(row.value): row.probability for row in answer.distribution}
     assert found == pytest.approx(marginal(enumerate_runs(source, ["[x]"]), 0), rel=1e-9)
 
@@ -113,6 +133,11 @@ def test_long_loops_over_data(loop):
     source = f"xs, ys = data('xs'), data('ys')\nslope = normal(0, 1)\n{loop}\n"
     posterior_mean = sum(x * y for x, y in zip(xs, ys, strict=True)) / (1 + sum(x * x for x in xs))
     assert holtzen.infer(source, "E[slope]", data={"xs": xs, "ys": ys}).value == pytest.approx(posterior_mean)
+
+
+def test_large_integers_in_a_long_loop_stay_exact():
+    source = "a = flip(0.5)\nfor t in range(1700000001, 1700004001, 2):\n    observe(normal(0.001 * a, 1), t * t % 2)\n"
+    assert holtzen.infer(source, "a").value == pytest.approx(1 / (1 + math.exp(-2000 * (1 - 0.999**2) / 2)))
 
 
 def test_missing_values_in_a_long_loop_observe_nothing():

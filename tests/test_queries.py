@@ -31,6 +31,12 @@ def test_no_query_gives_every_random_variable():
     ]
 
 
+def test_no_query_includes_values_of_random_shape():
+    source = "xs = [n for n in range(2) if flip(0.5)]\nif xs:\n    y = 1\nz = normal(0, 1) if xs else None\n"
+    answers = {answer.query: len(answer.distribution) for answer in holtzen.infer(source).answers}
+    assert answers == {"xs": 4, "y": 2, "type(z)": 2}
+
+
 def test_given_applies_last():
     assert holtzen.infer("x = unif(0, 3)\nx = x * 2\n", "x == 2", given="x < 3").fraction == Fraction(1, 2)
 

@@ -22,6 +22,7 @@ MOST_CONDITIONS = 10
 _MOST_CELLS = 20_000
 _MOST_STEPS_TIMES_NODES = 1_000_000
 _MOST_FOUND = 6
+_MOST_FACTS = 50
 _DEEPEST_NESTING = 50
 
 
@@ -95,6 +96,7 @@ class _Builder:
         self.seen = 0 if in_place else len(owner.evidence)
         self.proving = bool(owner.program.statements) or owner.keep_observes
         self._cells = 0
+        self._in_place = in_place
         if self.seen:
             notes.append("Each choice is conditional on all the evidence.")
 
@@ -193,6 +195,10 @@ class _Builder:
         homes = {partition.find(target) for target in targets if target.op != "const"}
         return {name: node for name, node in known.items() if partition.find(node) in homes}
 
+    def _facts(self) -> list[Node]:
+        """The latest evidence. Z3's reals and an engine's floats could disagree on any that is not in place."""
+        return self.owner.evidence[: self.seen][-_MOST_FACTS:] if self._in_place else []
+
     def _decide(self, target: Node, known: Mapping[str, Node], guard: Node, span: Span) -> Decision:
         if target.op == "const":
             return Decision(target, {}, guard, self.seen, {(): bool(target.data)}, span)
@@ -203,7 +209,7 @@ class _Builder:
         possible = None
         if self.proving:
             possible = self.owner.prover.possible_cells(
-                [*conditions.values(), target], [guard, *self.owner.evidence[: self.seen][-50:]]
+                [*conditions.values(), target], [guard, *self._facts()]
             )
         cells: dict[Cell, bool | str] = {}
         for row in itertools.product((True, False), repeat=len(conditions) + 1):

@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from holtzen.ir.equalities import are_identical, is_real
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import FALSE, TRUE, Node, ancestors, by_age, is_soft, tainted
 from holtzen.ir.operators import OPERATORS
@@ -28,6 +29,8 @@ def _separated(graph: Graph, node: Node, depth: int) -> Node:
     if node.op not in ("lt", "le", "eq") or not any(map(is_soft, node.args)):
         return node
     graph.span = node.span
+    if are_identical(*node.args):
+        return graph.node(node.op != "lt")
     if node.op != "eq" and sorted(arg.op for arg in node.args) == ["const", "pick"]:
         return _through_picks(graph, node, depth)
     cone, finite = _cone(node)
@@ -114,6 +117,8 @@ def _peeled(graph: Graph, comparison: Node) -> Node:
         constant: Any = next((arg.data for arg in node.args if arg.op == "const"), None)
         if node.op == "floor":
             level, strict = (math.ceil(level) if strict else math.floor(level) + 1), True
+        elif node.op in ("add", "sub") and node.args[1].op == "const" and is_real(node) and is_real(other):
+            level = level - constant if node.op == "add" else level + constant
         elif node.op == "neg" or (node.op == "mul" and constant):
             factor = -1 if node.op == "neg" else constant
             level = level / factor

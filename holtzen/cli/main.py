@@ -93,6 +93,7 @@ def run() -> NoReturn:
     gc.set_threshold(200_000, 50, 100)
     # Starting BLAS's threads takes longer than most queries do.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.set_int_max_str_digits(0)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     status = main()

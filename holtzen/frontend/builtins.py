@@ -5,13 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
-from holtzen.frontend import mappings, sequences
-from holtzen.frontend.calls import call, functions, native
+from holtzen.frontend import mappings, sequences, streams
+from holtzen.frontend.calls import functions, native
 from holtzen.frontend.comparing import precedes, truth
-from holtzen.frontend.iteration import Body, each, entries_of, length_of, packed, stream, tuple_of, unpacked
-from holtzen.frontend.machine import Exit, Jump, Machine
+from holtzen.frontend.iteration import (
+    each,
+    entries_of,
+    length_of,
+    search,
+    stream,
+    tuple_of,
+)
+from holtzen.frontend.machine import Machine
 from holtzen.frontend.mathematics import fold, numeric, rounded, truncate
 from holtzen.frontend.merging import select
 from holtzen.frontend.native import by_cases, call_native, for_each_option, natively
@@ -24,7 +30,6 @@ from holtzen.frontend.values import (
     SCALARS,
     UNBOUND,
     Choice,
-    Condition,
     Container,
     Entries,
     Function,
@@ -75,28 +80,11 @@ def _sum(m: Machine, items: Value, /, start: Value = 0) -> Value:
     return fold(m, "add", List(entries, m.now), start)
 
 
-def _search(
-    m: Machine, items: Value, verdict: Callable[[Value], tuple[Condition, Value]], default: Value
-) -> Value:
-    """The value for the first item that `verdict` accepts. Later items are not evaluated."""
-    exit = Exit(m)
-
-    def test(item: Value) -> Any:
-        accepted, value = verdict(item)
-        return m.when(accepted, partial(Jump, exit, value))
-
-    return m.gather(exit, lambda: each(m, items, test) or default())
-
-
 def _next(m: Machine, items: Value, default: Value = UNBOUND, /) -> Value:
     if type(items) is not Stream:
         m.fail(f"TypeError: {type_name(items)!r} object is not an iterator")
     exhausted = partial(m.fail, "StopIteration: there can be no next item", "Give next() a default.")
-    return _search(m, items, lambda item: (True, item), exhausted if default is UNBOUND else lambda: default)
-
-
-def key_function(m: Machine, key: Value) -> Callable[[Value], Value]:
-    return (lambda item: item) if key is None else partial(call, m, key)
+    return search(m, items, lambda item: (True, item), exhausted if default is UNBOUND else lambda: default)
 
 
 def _extreme(name: str) -> Callable[..., Value]:
@@ -104,7 +92,7 @@ def _extreme(name: str) -> Callable[..., Value]:
         m: Machine, first: Value, /, *rest: Value, key: Value = None, default: Value = UNBOUND
     ) -> Value:
         items = (first, *rest) if rest else first
-        rank, best, seen = key_function(m, key), m.cell(None), m.cell(False)
+        rank, best, seen = streams.key_function(m, key), m.cell(None), m.cell(False)
 
         def consider(item: Value) -> None:
             candidate = (rank(item), item)
@@ -125,71 +113,6 @@ def _extreme(name: str) -> Callable[..., Value]:
         return select(m.graph, seen.value, best.value and best.value[1], default)
 
     return extreme
-
-
-def _enumerate(m: Machine, items: Value, start: Value = 0) -> Stream:
-    position = m.cell(integer(m, start, "the start of enumerate()"))
-
-    def numbered(body: Body, item: Value) -> Jump | None:
-        number = position.value
-        m.write(position, operate(m, "add", number, 1))
-        return body((number, item))
-
-    return stream(m, lambda body: each(m, items, partial(numbered, body)), items)
-
-
-def _zip(m: Machine, *sources: Value, strict: Value = False) -> Stream:
-    def feed(body: Body) -> Jump | None:
-        columns = [packed(m, entries_of(m, source)) for source in sources]
-        shortest = columns[0][0] if columns else 0
-        uneven: Condition = False
-        for length, _ in columns:
-            uneven = m.either(uneven, m.negate(operate(m, "eq", length, shortest)))
-            shortest = select(m.graph, less(m, length, shortest), length, shortest)
-        if type(shortest) is Node:
-            jump = each(
-                m, List(unpacked(m, shortest, list(zip(*(c[1] for c in columns), strict=False))), m.now), body
-            )
-        else:
-            jump = each(m, range(shortest), lambda place: body(row(columns, place)))
-        if not jump:
-            m.crash_if(
-                m.both(truth(m, strict), uneven), "ValueError: the arguments of zip() differ in length"
-            )
-        return jump
-
-    def row(columns: list[tuple[Value, list[Value]]], place: int) -> Value:
-        """Lists are read as they are now, since the loop's body may have changed them."""
-        return tuple(
-            source.value[place] if isinstance(source, List) and _holds(source.value, place) else items[place]
-            for source, (_, items) in zip(sources, columns, strict=True)
-        )
-
-    return stream(m, feed, *sources)
-
-
-def _holds(entries: Entries, place: int) -> bool:
-    return not entries.ragged and place < len(entries)
-
-
-def _map(m: Machine, function: Value, first: Value, /, *rest: Value) -> Stream:
-    if rest:
-        return stream(
-            m, lambda body: each(m, _zip(m, first, *rest), lambda row: body(call(m, function, *row)))
-        )
-    return stream(m, lambda body: each(m, first, lambda item: body(call(m, function, item))))
-
-
-def _filter(m: Machine, function: Value, items: Value, /) -> Stream:
-    test = key_function(m, function)
-    return stream(
-        m, lambda body: each(m, items, lambda item: m.when(truth(m, test(item)), partial(body, item)))
-    )
-
-
-def _reversed(m: Machine, items: Value, /) -> Stream:
-    entries = entries_of(m, items)
-    return stream(m, partial(each, m, List(Entries(reversed(entries), entries.ragged), m.now)), ())
 
 
 _SUPERTYPES = {"bool": {"bool", "int"}}
@@ -214,34 +137,34 @@ BUILTINS: dict[str, Value] = {
     **functions(
         {
             "abs": lambda m, x, /: unary(m, "abs", x),
-            "all": lambda m, items, /: _search(
+            "all": lambda m, items, /: search(
                 m, items, lambda x: (m.negate(truth(m, x)), False), lambda: True
             ),
-            "any": lambda m, items, /: _search(m, items, lambda x: (truth(m, x), True), lambda: False),
+            "any": lambda m, items, /: search(m, items, lambda x: (truth(m, x), True), lambda: False),
             "bool": lambda m, x=False, /: truth(m, x),
             "dict": mappings.new_dict,
             "divmod": lambda m, a, b, /: (binary(m, "floordiv", a, b), binary(m, "mod", a, b)),
-            "enumerate": _enumerate,
-            "filter": _filter,
+            "enumerate": streams.enumerated,
+            "filter": streams.filtered,
             "isinstance": _isinstance,
             "iter": lambda m, items, /: stream(m, partial(each, m, items), items),
             "len": _length,
             "list": lambda m, items=(), /: sequences.new_list(m, entries_of(m, items)),
-            "map": _map,
+            "map": streams.mapped,
             "max": _extreme("max"),
             "min": _extreme("min"),
             "next": _next,
             "pow": _power,
             "print": lambda m, *_, **__: None,
             "range": _range,
-            "reversed": _reversed,
+            "reversed": streams.backwards,
             "set": lambda m, items=(), /: mappings.new_set(m, items),
             "sorted": lambda m, items, /, *, key=None, reverse=False: List(
-                in_order(m, items, key_function(m, key), reverse), m.now
+                in_order(m, items, streams.key_function(m, key), reverse), m.now
             ),
             "sum": _sum,
             "tuple": lambda m, items=(), /: tuple_of(m, entries_of(m, items)),
-            "zip": _zip,
+            "zip": streams.zipped,
         }
     ),
     "float": numeric("float", float, lambda m, x, /: unary(m, "float", x)),

@@ -151,6 +151,8 @@ def identical(machine: Machine, a: Value, b: Value) -> Condition:
         result = bool(options) and plain(machine.graph.pick(a, [option is b for option in options]))
     elif type(a) in ATOMS and type(b) in ATOMS and type(a) is Node:
         result = equal(machine, a, b)
+    elif type(a) is tuple and type(b) is tuple and a is not b and not is_concrete((a, b)):
+        machine.fail("`is` cannot tell tuples of random values apart", "Compare them with ==.")
     else:
         result = a is b or (is_concrete(a) and type(a) is type(b) and a == b)
     return result

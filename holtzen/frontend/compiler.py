@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -110,6 +111,12 @@ class Compiler:
         if value is UNBOUND:
             if scope.locate(name):
                 machine.fail(f"UnboundLocalError: {name!r} is read before it is assigned")
+            if name in ("E", "Var", "MAP"):
+                machine.fail(
+                    f"NameError: name {name!r} is not defined", f"{name}[...] must be the whole query."
+                )
+            if hasattr(builtins, name):
+                machine.fail(f"the built-in {name!r} is not supported in a model")
             known = [*scope.visible(), *self.globals.assigned(), *PREDEFINED]
             machine.fail(f"NameError: name {name!r} is not defined", nearest(name, known))
         options = flattened(machine.graph, value).options

@@ -120,7 +120,8 @@ def _valid(machine: Machine, value: Value, requirement: Requirement, cause: str)
         return value
     below = operate(machine, "le" if requirement.excludes_low else "lt", value, requirement.low)
     wrong = machine.either(below, requirement.high < np.inf and less(machine, requirement.high, value))
-    machine.crash_if(wrong, f"{cause}, but can lie outside that range", _CLAMP_IT)
+    at_edge = requirement.excludes_low and machine.may_equal(value, requirement.low)
+    machine.crash_if(machine.either(wrong, at_edge), f"{cause}, but can lie outside that range", _CLAMP_IT)
     return select(graph, wrong, 1, value)
 
 

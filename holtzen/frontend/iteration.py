@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from holtzen.frontend.machine import Jump, Machine
+from holtzen.frontend.machine import Exit, Jump, Machine
 from holtzen.frontend.merging import flattened, merge_entries, select
 from holtzen.frontend.native import for_each_option, is_concrete
 from holtzen.frontend.scalars import less, operate
+from holtzen.frontend.unrolling import note_random_iteration
 from holtzen.frontend.values import (
     Choice,
     Condition,
@@ -25,9 +27,12 @@ from holtzen.frontend.values import (
     type_name,
     unwrap,
 )
+from holtzen.ir.domain import union
 from holtzen.ir.node import Node
 
 Body = Callable[[Value], Jump | None]
+
+_FEW_ELEMENTS = 64
 
 
 def stream(machine: Machine, feed: Callable[[Body], Jump | None], *sources: Value) -> Stream:
@@ -47,14 +52,20 @@ def each(machine: Machine, value: Value, body: Body) -> Jump | None:
     """Call `body` on each item, on the runs that have it, until it jumps."""
     if type(value) is Stream:
         return _drain(machine, value, body)
-    if type(value) is range:
-        items: Any = value
-    else:
-        items = _live(value) if isinstance(value, List) else entries_of(machine, value)
-    for item in items:
+    items: Any = value
+    if type(value) is not range:
+        items = _live(machine, value) if isinstance(value, List | Dict | View) else entries_of(machine, value)
+    original = len(value.value) if isinstance(value, List) else math.inf
+
+    def visit(item: Value, added: float) -> Jump | None:
+        if added > 0:
+            note_random_iteration(machine, int(added), every_time=True)
+        return body(item)
+
+    for place, item in enumerate(items, 1):
         machine.spend(1)
         if type(item) is Maybe:
-            jump: Jump | None = machine.when(item.present, partial(body, item.item))
+            jump: Jump | None = machine.when(item.present, partial(visit, item.item, place - original))
         else:
             jump = body(item)
         if jump:
@@ -62,12 +73,25 @@ def each(machine: Machine, value: Value, body: Body) -> Jump | None:
     return None
 
 
-def _live(items: List) -> Iterator[Value]:
-    """As in CPython, a loop sees the changes that its body makes to the list."""
-    place = 0
-    while place < len(items.value):
-        yield items.value[place]
-        place += 1
+def _live(machine: Machine, source: List | Dict | View) -> Iterator[Value]:
+    """As in CPython, a loop sees the changes that its body makes, and a dict may not change its size."""
+    if isinstance(source, List):
+        place = 0
+        while place < len(source.value):
+            yield source.value[place]
+            place += 1
+        return
+    pairs, part = (source.source, source.part) if isinstance(source, View) else (source, "keys")
+    size, span = len(pairs.value), machine.span
+    length = length_of(machine, pairs.value)
+    for place in range(size):
+        yield _part(Entries(pairs.value[place : place + 1]), part)[0]
+        if len(pairs.value) != size:
+            machine.graph.span = span
+            resized = machine.negate(operate(machine, "eq", length_of(machine, pairs.value), length))
+            machine.crash_if(
+                resized, "RuntimeError: the dict changes size during the loop", "Loop over a copy."
+            )
 
 
 def _drain(machine: Machine, source: Stream, body: Body) -> Jump | None:
@@ -93,7 +117,7 @@ def entries_of(machine: Machine, value: Value) -> Entries:
         machine.spend(known_length(value))
         return Entries(value)
     if kind is Dict or kind is Set:
-        return _part(_in_set_order(value.value) if kind is Set else value.value, "keys")
+        return _part(_in_set_order(machine, value.value) if kind is Set else value.value, "keys")
     if kind is View:
         return _part(value.source.value, value.part)
     if kind is Stream:
@@ -125,13 +149,29 @@ def _part(pairs: Entries, part: str) -> Entries:
     return Entries(items, pairs.ragged)
 
 
-def _in_set_order(pairs: Entries) -> Entries:
+def _in_set_order(machine: Machine, pairs: Entries) -> Entries:
     """Numbers come in the order that a CPython set gives them. That of strings changes from run to run."""
+    pairs = _by_value(machine, pairs)
     keys = [unwrap(pair)[1][0] for pair in pairs]
     if not all(is_concrete(key) and "'" not in repr(key) and "None" not in repr(key) for key in keys):
         return pairs
     rank = {key: place for place, key in enumerate(set(keys))}
     return Entries(sorted(pairs, key=lambda pair: rank[unwrap(pair)[1][0]]), pairs.ragged)
+
+
+def _by_value(machine: Machine, pairs: Entries) -> Entries:
+    """A set of random small integers, as the presence of each value."""
+    graph, elements = machine.graph, [(present, pair[0]) for present, pair in map(unwrap, pairs)]
+    if {type(key) for _, key in elements} | {int} != {int, Node}:
+        return pairs
+    domains = [graph.node(key).domain for _, key in elements]
+    if not all(domain.kind == "int" and 0 < domain.size <= _FEW_ELEMENTS for domain in domains):
+        return pairs
+    result = Entries()
+    for value in union(domains).values:
+        ways = [machine.both(present, operate(machine, "eq", key, value)) for present, key in elements]
+        result.add(plain(graph.any_of(ways)), (value, None))
+    return result
 
 
 def length_of(machine: Machine, entries: Entries) -> Value:
@@ -186,3 +226,16 @@ def any_present(machine: Machine, entries: Entries) -> Condition:
         return bool(entries)
     result: Condition = plain(machine.graph.any_of(unwrap(entry)[0] for entry in entries))
     return result
+
+
+def search(
+    m: Machine, items: Value, verdict: Callable[[Value], tuple[Condition, Value]], default: Value
+) -> Value:
+    """The value for the first item that `verdict` accepts. Later items are not evaluated."""
+    exit = Exit(m)
+
+    def test(item: Value) -> Any:
+        accepted, value = verdict(item)
+        return m.when(accepted, partial(Jump, exit, value))
+
+    return m.gather(exit, lambda: each(m, items, test) or default())

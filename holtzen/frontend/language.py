@@ -12,7 +12,18 @@ from holtzen.frontend.machine import Machine
 from holtzen.frontend.native import adopt, is_concrete
 from holtzen.frontend.operations import binary, unpack
 from holtzen.frontend.reachability import reached
-from holtzen.frontend.values import UNBOUND, Dict, Entries, List, Module, Simplex, Value, plain, unwrap
+from holtzen.frontend.values import (
+    UNBOUND,
+    Condition,
+    Dict,
+    Entries,
+    List,
+    Module,
+    Simplex,
+    Value,
+    plain,
+    unwrap,
+)
 from holtzen.ir.distributions import DISTRIBUTIONS
 from holtzen.ir.parameters import weights_fault
 
@@ -44,14 +55,20 @@ def _data(machine: Machine, name: Value, default: Value = UNBOUND) -> Value:
 
 def _reachable(machine: Machine, links: Value, source: Value, directed: Value = False) -> Dict:
     triples = []
+    named: dict[Value, Condition] = {}
     for present, link in map(unwrap, entries_of(machine, links)):
         a, b, up = unpack(machine, link, 3, None)
         triples.append((a, b, machine.graph.node(machine.both(present, truth(machine, up)))))
+        for end in filter(is_concrete, (a, b)):
+            named[end] = machine.either(named.get(end, False), present)
     if not is_concrete((source, directed, *(triple[:2] for triple in triples))):
         advice = "List every possible link, and let its `up` say whether it exists."
-        machine.fail("reachable(): only the third item of a link may be random", advice)
+        machine.fail("reachable(): the source, `directed` and the ends of each link must be fixed", advice)
     result = reached(machine.graph, triples, source, bool(directed))
-    return Dict(Entries((vertex, plain(node)) for vertex, node in result.items()), machine.now)
+    entries = Entries()
+    for vertex, node in result.items():
+        entries.add(vertex == source or named[vertex], (vertex, plain(node)))
+    return Dict(entries, machine.now)
 
 
 def _nondet(machine: Machine) -> Value:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from holtzen.frontend.merging import merge, merge_entries
 from holtzen.frontend.values import Cell, Condition, Container, Entries, Value, plain
+from holtzen.ir.equalities import continuous_draws
 from holtzen.ir.errors import InputError, Span
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import FALSE, TRUE, Node
@@ -100,6 +101,8 @@ class Machine:
         """Counts draws, and what `attempt` had to undo."""
         self.depth = 0
         self.adversarial = False
+        self.equated: set[Node] = set()
+        """Continuous draws that appear in an equality, so evidence may pin them to a point."""
         self.columns: Columns | None = None
         """Set while a loop's body runs once for all its rows."""
         self.reward = self.cell(0)
@@ -142,6 +145,13 @@ class Machine:
 
     def negate(self, a: Condition) -> Condition:
         return self.graph.negate(a) if isinstance(a, Node) else not a
+
+    def may_equal(self, value: Node, point: Value) -> Condition:
+        """Whether they are equal, on runs that can have weight."""
+        if value.domain.atomless and self.equated.isdisjoint(continuous_draws(value) if self.equated else ()):
+            return False
+        result: Condition = plain(self.graph.apply("eq", value, point))
+        return result
 
     def guard(self) -> Node:
         """Whether a run gets here."""

@@ -16,12 +16,17 @@ from holtzen.frontend.operations import binary, unary
 from holtzen.frontend.scalars import less, operate
 from holtzen.frontend.values import Choice, Function, List, Module, Stream, Value, unwrap
 from holtzen.ir.domain import MOST_LISTED
-from holtzen.ir.errors import InputError
+from holtzen.ir.equalities import is_real
 from holtzen.ir.node import Node
 from holtzen.ir.operators import OPERATORS, TooLarge
 
 _LARGEST_FACTORIAL = 50_000
 _MOST_CASES = MOST_LISTED // 32
+_ONLY_FOR_REALS = frozenset(
+    f"math.{name}"
+    for name in "log2 log10 exp2 sinh cosh acos asinh atanh erfc atan2 hypot dist fsum".split()  # noqa: SIM905
+)
+"""Their formulas are right for real numbers, but do not round as CPython does."""
 
 
 def numeric(name: str, exact: Callable[..., Any], formula: Callable[..., Value] | None) -> Function:
@@ -37,7 +42,12 @@ def numeric(name: str, exact: Callable[..., Any], formula: Callable[..., Value] 
         )
         nodes: dict[Node, None] = {}
         freeze(machine, (*args, *named.values()), nodes)
-        if formula is None or 0 < math.prod(node.domain.size for node in nodes) <= _MOST_CASES:
+        rounds_apart = name in _ONLY_FOR_REALS and not any(map(is_real, nodes))
+        if (
+            formula is None
+            or rounds_apart
+            or 0 < math.prod(node.domain.size for node in nodes) <= _MOST_CASES
+        ):
             return natively(machine, f"{name}()", exact, *args, **named)
         return call(machine, Function(name, formula), *args, **named)
 
@@ -121,13 +131,6 @@ def fold(m: Machine, name: str, items: Value, start: Value) -> Value:
     return start
 
 
-def _fsum(m: Machine, items: Value) -> Value:
-    total = fold(m, "add", items, 0.0)
-    if type(total) is Node and total.domain.kind != "real":
-        raise InputError("math.fsum() is not supported on so many random terms", m.span, "Use sum().")
-    return total
-
-
 def _bounded(function: Callable[..., int]) -> Callable[..., int]:
     def checked(*args: int) -> int:
         if min(args, default=0) > _LARGEST_FACTORIAL:
@@ -167,7 +170,7 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "isnan": lambda m, x: False,
     "isinf": lambda m, x: False,
     "isfinite": lambda m, x: True,
-    "fsum": _fsum,
+    "fsum": lambda m, items: fold(m, "add", items, 0.0),
 }
 
 

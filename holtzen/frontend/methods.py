@@ -7,7 +7,6 @@ from functools import partial, reduce
 from typing import Any
 
 from holtzen.frontend import mappings, sequences
-from holtzen.frontend.builtins import key_function
 from holtzen.frontend.calls import call
 from holtzen.frontend.comparing import is_subset, truth
 from holtzen.frontend.iteration import entries_of
@@ -17,6 +16,7 @@ from holtzen.frontend.native import for_each_option, natively
 from holtzen.frontend.operations import SET_OPERATORS, unary
 from holtzen.frontend.scalars import operate
 from holtzen.frontend.sorting import in_order
+from holtzen.frontend.streams import key_function
 from holtzen.frontend.values import (
     ATOMS,
     Choice,

@@ -8,7 +8,7 @@ from functools import partial
 
 from holtzen.frontend import mappings, sequences
 from holtzen.frontend.comparing import occurs
-from holtzen.frontend.iteration import entries_of, packed, tuple_of
+from holtzen.frontend.iteration import entries_of, packed, search, tuple_of
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import flattened
 from holtzen.frontend.native import call_native, for_each_option, is_concrete, natively
@@ -22,6 +22,7 @@ from holtzen.frontend.values import (
     Entries,
     List,
     Set,
+    Stream,
     Value,
     View,
     plain,
@@ -115,6 +116,8 @@ def contains(machine: Machine, item: Value, source: Value) -> Condition:
         result = mappings.contains(machine, source, item)
     elif type(source) is Choice:
         result = for_each_option(machine, source, partial(contains, machine, item))
+    elif type(source) is Stream:
+        result = search(machine, source, lambda other: (occurs(machine, item, Entries([other])), True), bool)
     elif is_text(source) or (type(source) is range and type(item) is int):
         result = natively(machine, "`in`", operator.contains, source, item)
     elif type(source) is range and source.step == 1 and type(item) is Node and item.domain.integral:

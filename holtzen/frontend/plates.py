@@ -13,9 +13,10 @@ from holtzen.frontend.columns import Columns, NotUniform
 from holtzen.frontend.iteration import entries_of
 from holtzen.frontend.machine import Halt, Machine, Trial
 from holtzen.frontend.values import UNBOUND, Choice, Container, Stream, Value
+from holtzen.ir.equalities import is_real
 from holtzen.ir.errors import InputError
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import RANDOM_OPS, Node, ancestors, graft, is_soft
+from holtzen.ir.node import RANDOM_OPS, Node, ancestors, graft, is_soft, tainted
 from holtzen.ir.pinning import pin
 from holtzen.ir.plate import Plate
 from holtzen.ir.program import Observation
@@ -103,5 +104,10 @@ def _plate(graph: Graph, observations: list[Node], columns: Columns, start: int)
         or not all(node.domain.numeric for node in nodes)
         or any(node.serial < start for node in nodes)
     ):
+        raise NotUniform
+    continuous = tainted(nodes, is_real)
+    # A plate is computed in floats, which must agree with Python's integers and overflow errors.
+    sizes = [(max(-n.domain.low, n.domain.high), n.domain.integral) for n in nodes if n not in continuous]
+    if any(size > (2**53 if integral else 1e300) for size, integral in sizes):
         raise NotUniform
     return graph.plate(Plate([own[node] for node in shared], arrays, densities), list(shared))

@@ -37,9 +37,12 @@ def parse_predicate(source: Source) -> Predicate:
 def read_predicates(path: Path) -> list[Source]:
     """One source for each line that holds an expression, padded so that errors name that line."""
     whole = read_source(path)
-    lines = [line.strip() for line in whole.text.split("\n")]
+    lines = whole.text.split("\n")
+    # Python skips leading form feeds, so they keep the columns of an indented line.
     return [
-        Source(whole.name, "\n" * place + line) for place, line in enumerate(lines) if line[:1] not in "#"
+        Source(whole.name, "\n" * place + line.lstrip().rjust(len(line), "\f"))
+        for place, line in enumerate(lines)
+        if line.strip()[:1] not in "#"
     ]
 
 

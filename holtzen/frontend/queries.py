@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 from holtzen.frontend.expressions import Expressions
-from holtzen.frontend.machine import Machine
+from holtzen.frontend.iteration import length_of
+from holtzen.frontend.machine import Halt, Machine
+from holtzen.frontend.mathematics import math_module
 from holtzen.frontend.merging import flattened
 from holtzen.frontend.native import for_each_option, freeze, is_concrete
 from holtzen.frontend.predicates import Predicate
-from holtzen.frontend.scalars import operate
 from holtzen.frontend.scopes import Frame, Globals, Scope
 from holtzen.frontend.syntax import brace_name, parse_expression
-from holtzen.frontend.values import ATOMS, UNBOUND, Choice, Container, Dict, List, Value, type_name
+from holtzen.frontend.values import ATOMS, UNBOUND, Choice, Container, Dict, List, Set, Value, type_name
 from holtzen.ir.errors import InputError, Source, Span, nearest
 from holtzen.ir.node import TRUE, Node
 from holtzen.ir.program import Formula, Query, QueryKind
 
 _MOMENTS: dict[str, QueryKind] = {"E": "mean", "Var": "variance", "MAP": "map"}
 _MOST_ATOMS = 6
+_DEEPEST_ITEM = 6
+_MOST_DEFAULT_CELLS = 4096
 
 
 class Asker:
@@ -30,7 +35,7 @@ class Asker:
         self.network = network
         self._spellings = {ast.dump(predicate.tree): predicate.name for predicate in predicates}
         self._assigned = variables.assigned()
-        self._boolean_program = any(name.startswith("{") for name in self._assigned)
+        self._boolean_program = machine.span.source.name.lower().endswith(".ppl")
         self._frame = Frame([], None)
 
     def _parse(self, source: Source) -> tuple[ast.expr, Expressions]:
@@ -40,6 +45,8 @@ class Asker:
             tree = _over_variables(parse_question(source), self._assigned)
         else:
             tree = parse_expression(source)
+        if "math" in source.text and self.globals["math"].value is UNBOUND:
+            self.machine.write(self.globals["math"], math_module())
         compiler = Expressions(self.machine, source, self.globals, Scope(None))
         self.machine.graph.span = compiler.span(tree)
         if self.network:
@@ -140,8 +147,11 @@ class Asker:
             return for_each_option(self.machine, value, self._number)
         if type(value) not in ATOMS or (type(value) is not Node and not isinstance(value, int | float)):
             self.machine.fail(f"a moment needs a number, not a {type_name(value)}")
-        numeric = type(value) is not Node or value.domain.numeric
-        return value if numeric else operate(self.machine, "sub", value, 0)
+        if type(value) is Node and not value.domain.numeric:
+            return self.machine.split(
+                value, [partial(self._number, option) for option in value.domain.values]
+            )
+        return value
 
     def everything(self, span: Span) -> list[Query]:
         """The distribution of every random top-level variable, and of each random item of a container."""
@@ -154,19 +164,34 @@ class Asker:
         ]
 
     def _random_parts(self, name: str, value: Value, depth: int) -> Iterator[tuple[str, Value]]:
-        if type(value) is Choice:
-            options = flattened(self.machine.graph, value).options
-            if all(is_concrete(option) or _is_constant_list(option) for option in options):
-                yield name, value
-        elif type(value) is Node:
+        if type(value) is Node:
             yield name, value
-        elif depth < 4 and value is not UNBOUND and not (isinstance(value, Container) and value.value.ragged):
-            if type(value) is tuple or isinstance(value, List):
-                parts = list(enumerate(value.value if isinstance(value, List) else value))
-            else:
-                parts = [pair for pair in value.value if is_concrete(pair[0])] if type(value) is Dict else []
-            for key, part in parts:
+        elif type(value) is Choice or (isinstance(value, Container) and not _has_fixed_places(value)):
+            yield from self._as_a_whole(name, value)
+        elif depth < _DEEPEST_ITEM and (type(value) is tuple or isinstance(value, Container)):
+            items = value.value if isinstance(value, Container) else value
+            for key, part in (
+                items if type(value) is Dict else enumerate(items) if type(value) is not Set else ()
+            ):
                 yield from self._random_parts(f"{name}[{key!r}]", part, depth + 1)
+
+    def _as_a_whole(self, name: str, value: Value) -> Iterator[tuple[str, Value]]:
+        """A value whose shape is random: all of it if that makes a small table, or else its length or type."""
+        machine = self.machine
+        if type(value) is Choice:
+            options = flattened(machine.graph, value).options
+            value = Choice(value.selector, ["unassigned" if one is UNBOUND else one for one in options], True)
+        nodes: dict[Node, None] = {}
+        small = False
+        with suppress(Halt), machine.trial():
+            freeze(machine, value, nodes)
+            small = 0 < math.prod(node.domain.size for node in nodes) <= _MOST_DEFAULT_CELLS
+        if small:
+            yield name, value
+        elif type(value) is Choice:
+            yield f"type({name})", machine.graph.pick(value.selector, list(map(type_name, value.options)))
+        else:
+            yield f"len({name})", length_of(machine, value.value)
 
     def names(self) -> dict[Node, str]:
         return {
@@ -174,8 +199,11 @@ class Asker:
         }
 
 
-def _is_constant_list(value: Value) -> bool:
-    return isinstance(value, List) and all(map(is_concrete, value.value))
+def _has_fixed_places(container: Container) -> bool:
+    keys = (
+        () if isinstance(container, List) or container.value.ragged else [key for key, _ in container.value]
+    )
+    return not container.value.ragged and all(map(is_concrete, keys))
 
 
 def _over_variables(tree: ast.expr, variables: Sequence[str] | dict[str, Value]) -> ast.expr:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable
 from functools import partial
 
@@ -10,6 +11,7 @@ from holtzen.frontend.machine import Machine
 from holtzen.frontend.native import call_native, natively
 from holtzen.frontend.values import Condition, Value, plain
 from holtzen.ir.domain import MOST_LISTED
+from holtzen.ir.equalities import continuous_draws
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import Node
 from holtzen.ir.operators import OPERATORS
@@ -27,12 +29,10 @@ def _bad_power(graph: Graph, base: Node, exponent: Node) -> Node:
     return graph.apply("or", pole, graph.apply("and", graph.apply("lt", base, 0), fractional))
 
 
-def _zero_divisor(graph: Graph, _: Node, divisor: Node) -> Node:
-    return graph.node(False) if divisor.domain.atomless else graph.apply("eq", divisor, 0)
-
-
 _HAZARDS: dict[str, tuple[Callable[..., Node], str]] = {
-    **dict.fromkeys(_DIVISIONS, (_zero_divisor, "ZeroDivisionError: the divisor can be zero")),
+    **dict.fromkeys(
+        _DIVISIONS, (lambda g, _, b: g.node(False), "ZeroDivisionError: the divisor can be zero")
+    ),
     **dict.fromkeys(
         ("lshift", "rshift"),
         (lambda g, _, b: g.apply("lt", b, 0), "ValueError: the shift count can be negative"),
@@ -48,6 +48,19 @@ _HAZARDS: dict[str, tuple[Callable[..., Node], str]] = {
 }
 
 
+_EDGES = {**dict.fromkeys(_DIVISIONS, 0), "log": 0, "log1p": -1}
+"""A single point at which the last operand makes the operator fail."""
+
+
+def _prepare_reals(machine: Machine, name: str, args: list[Node]) -> None:
+    for arg in args:
+        if name == "eq":
+            machine.equated.update(continuous_draws(arg))
+        number = arg.data if arg.op == "const" and arg.domain.numeric else 0
+        if not (abs(number) <= sys.float_info.max or (abs(number) == math.inf and name in ("lt", "le"))):
+            machine.fail("a continuous value can be combined only with finite numbers in a float's range")
+
+
 def operate(machine: Machine, name: str, *operands: Value) -> Value:
     """An operator of the graph on scalars and nodes."""
     graph, op = machine.graph, OPERATORS[name]
@@ -56,6 +69,8 @@ def operate(machine: Machine, name: str, *operands: Value) -> Value:
     args = [graph.node(operand) for operand in operands]
     first, last = args[0].domain, args[-1].domain
     numeric = first.numeric and last.numeric
+    if "real" in (first.kind, last.kind):
+        _prepare_reals(machine, name, args)
     if name == "eq" or (numeric and name in _NEVER_FAIL):
         return plain(graph.apply(name, *args))
     domains = tuple(arg.domain for arg in args)
@@ -73,7 +88,8 @@ def operate(machine: Machine, name: str, *operands: Value) -> Value:
         return _operate_on_misfits(machine, name, args)
     if name in _HAZARDS:
         hazard, cause = _HAZARDS[name]
-        machine.crash_if(plain(hazard(graph, *args)), cause, GUARD_IT)
+        at_edge = name in _EDGES and machine.may_equal(args[-1], _EDGES[name])
+        machine.crash_if(machine.either(plain(hazard(graph, *args)), at_edge), cause, GUARD_IT)
     if name == "floordiv" and "real" in (first.kind, last.kind):
         return plain(graph.apply("floor", graph.apply("div", *args)))
     if name in ("bitand", "bitor") and first.kind == last.kind == "bool":

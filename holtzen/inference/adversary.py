@@ -14,6 +14,7 @@ import numpy as np
 
 from holtzen.abstraction.subquery import SubQuery, Target
 from holtzen.inference.circuits import tabulation
+from holtzen.inference.coding import codes_of
 from holtzen.inference.results import Answer, Outcome
 from holtzen.ir.errors import InputError, NoAnswer
 from holtzen.ir.node import Node, use_counts
@@ -99,15 +100,7 @@ def _step(node: Node, codes: list[Array], count: int) -> tuple[Array, Array | No
         if node.op == "table":
             return outcomes, np.broadcast_to(node.data.make()[tuple(codes)], outcomes.shape)
         return outcomes, tabulation.draw_rows(node, list(map(tabulation.values_at, domains, codes)), False)
-    if node.op == "pick":
-        options = [
-            tabulation.recode(domain, node.domain, at)
-            for domain, at in zip(domains[1:], codes[1:], strict=True)
-        ]
-        result = np.stack(options)[codes[0], np.arange(count)]
-    else:
-        result = tabulation.operator_codes(node.op, domains, codes, node.domain)
-    return result[:, None], np.ones((count, 1))
+    return codes_of(node, codes)[:, None], np.ones((count, 1))
 
 
 def _greatest(layers: Sequence[_Layer], payoff: Array) -> float:

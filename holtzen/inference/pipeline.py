@@ -18,7 +18,7 @@ from holtzen.inference.reporting import Reporter
 from holtzen.inference.results import Answer, Result
 from holtzen.inference.runs import Scenario
 from holtzen.inference.solver import Joint, Posterior, Solver
-from holtzen.ir.errors import InputError, Span
+from holtzen.ir.errors import InputError, NoAnswer, Span
 from holtzen.ir.node import ancestors, tainted
 from holtzen.ir.program import Program
 
@@ -37,6 +37,14 @@ class Pipeline:
         self.solver = Solver(self.planner, program.soft)
 
     def infer(self) -> Result:
+        try:
+            return self._infer()
+        except OverflowError:
+            raise NoAnswer(
+                "a number in this query is too large for a float", self.start, "Rescale it."
+            ) from None
+
+    def _infer(self) -> Result:
         program = self.program
         bounded = self._bounded_by_adversary() if program.adversarial else {}
         if program.adversarial:

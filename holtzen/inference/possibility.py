@@ -13,9 +13,10 @@ from holtzen.inference.planner import Planner, Unsolved
 from holtzen.inference.runs import Scenario
 from holtzen.inference.solver import Joint, Solver
 from holtzen.ir.distributions import DISTRIBUTIONS
+from holtzen.ir.equalities import is_real, without_ties
 from holtzen.ir.errors import ImpossibleEvidence, InputError
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import FALSE, TRUE, Node, ancestors, is_soft, tainted
+from holtzen.ir.node import FALSE, TRUE, Node, ancestors, is_soft
 from holtzen.ir.program import Check, Observation
 
 
@@ -40,7 +41,7 @@ class Possibility:
         if condition is FALSE or (condition is TRUE and not evidence):
             return condition is TRUE
         if any(map(is_soft, ancestors([condition, *evidence]))):
-            condition = _almost_surely(condition)
+            condition = condition if _is_pinned(condition, evidence) else without_ties(condition)
             if condition is FALSE or self.prover.refutes([condition, *evidence]):
                 return False
         try:
@@ -67,7 +68,14 @@ class Possibility:
             group = pending.pop()
             happens = Graph().any_of(check.happens for check in group)
             survived = evidence[: group[0].survived]
-            if self._is_possible(happens, ()) and (not survived or self._is_possible(happens, survived)):
+            # Evidence makes nothing possible that was not, except by pinning a draw to a point.
+            if _is_pinned(happens, evidence[: group[-1].survived]):
+                possible = len(group) > 1 or self._is_possible(happens, survived)
+            else:
+                possible = self._is_possible(happens, ()) and (
+                    not survived or self._is_possible(happens, survived)
+                )
+            if possible:
                 if len(group) == 1:
                     return group[0]
                 pending += [group[len(group) // 2 :], group[: len(group) // 2]]
@@ -126,22 +134,9 @@ def with_fair_adversary(roots: Sequence[Node]) -> list[Node]:
     return graph.substitute(roots, coins) if coins else list(roots)
 
 
-def _almost_surely(condition: Node) -> Node:
-    """Drop the ties between smooth continuous values, which have probability zero."""
-    graph, nodes = Graph(), ancestors([condition])
+def _is_pinned(condition: Node, evidence: Sequence[Node]) -> bool:
+    if not evidence or not any(map(is_real, ancestors([condition]))):
+        return False
+    from holtzen.ir.pinning import pin
 
-    def can_make_atom(node: Node) -> bool:
-        zero_factor = node.op in ("mul", "div", "pow") and any(
-            a.op != "const" and a.domain.kind != "real" for a in node.args
-        )
-        return node.domain.kind == "real" and (node.op == "pick" or zero_factor)
-
-    lumpy = tainted(nodes, can_make_atom)
-
-    def rule(original: Node, node: Node) -> Node:
-        smooth = original not in lumpy and any(arg.domain.kind == "real" for arg in node.args)
-        if smooth and node.op in ("eq", "le"):
-            return FALSE if node.op == "eq" else graph.apply("lt", *node.args)
-        return node
-
-    return graph.rewrite(nodes, rule).get(condition, condition)
+    return pin(Graph(), [condition], evidence)[0] != [condition]

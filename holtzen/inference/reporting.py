@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -14,6 +15,8 @@ from holtzen.inference.recombination import SolvedProgram, Theta
 from holtzen.inference.results import Abstraction, Part
 from holtzen.inference.runs import Run
 from holtzen.ir.errors import Source, Span
+
+_LEAST_LOG = -690
 
 
 class Reporter:
@@ -77,16 +80,21 @@ class Reporter:
 
     def _flip(self, theta: Theta) -> tuple[str, str]:
         part = self._own[theta]
-        no, yes = tables.probabilities(self.scenarios.estimate(theta.joint))[:, 0].tolist()
+        no, yes = tables.shares(self.scenarios.estimate(theta.joint), (0,))[0][:, 0].tolist()
         # Near 1 a float has too few digits left for the other outcome.
-        text = (
-            f"flip({part.fraction or repr(yes)})"
-            if no > 1e-4
-            else f"!flip({1 - part.fraction if part.fraction else repr(no)})"
-        )
+        rare_failure = no < math.log(1e-4)
+        fraction = 1 - part.fraction if rare_failure and part.fraction else part.fraction
+        text = "!" * rare_failure + (f"flip({fraction})" if fraction else _flips(no if rare_failure else yes))
         if part.method == "sampled":
             return text, f"{part.name} sampled by {part.engine}, 95% in [{part.low:.4g}, {part.high:.4g}]"
         return text, f"{part.name} by {part.engine}"
+
+
+def _flips(log_chance: float) -> str:
+    """A chance below the range of floats is that of several flips."""
+    count = math.ceil(log_chance / _LEAST_LOG) if -math.inf < log_chance < _LEAST_LOG else 1
+    flips = [f"flip({math.exp(log_chance / count)!r})"] * count
+    return flips[0] if count == 1 else f"({' && '.join(flips)})"
 
 
 def _assigned(steps: Sequence[Step]) -> Iterable[str]:

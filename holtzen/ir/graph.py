@@ -14,6 +14,7 @@ from holtzen.ir.errors import Span
 from holtzen.ir.node import FALSE, TRUE, Node, ancestors
 from holtzen.ir.operators import FAILURES, OPERATORS, Image, image
 from holtzen.ir.plate import Plate
+from holtzen.ir.tabulated import Tabulated
 from holtzen.ir.weights import Array, Rows, Weights
 
 Operand = Node | Scalar
@@ -34,6 +35,7 @@ class Graph:
         self._images: dict[Hashable, Image] = {}
         self._supports: dict[Hashable, Domain] = {}
         self._rows: dict[Hashable, Rows] = {}
+        self._tabulated = Tabulated()
 
     def node(self, value: Operand) -> Node:
         """A node as it is, and a scalar as a constant."""
@@ -65,8 +67,13 @@ class Graph:
         domain = self.image(op, tuple([arg.domain for arg in args])).domain
         if op == "mul" and args[0] is args[1] and not domain.size:
             domain = self.image("pow", (args[0].domain, single(2))).domain
+        return self._pure(op, args, domain)
+
+    def _pure(self, op: str, args: tuple[Node, ...], domain: Domain) -> Node:
+        node = Node(op, args, None, domain, self.span)
+        domain = node.domain = self._tabulated.tightened(node)
         self.soft |= not domain.size
-        return self.node(domain.values[0]) if domain.size == 1 else Node(op, args, None, domain, self.span)
+        return self.node(domain.values[0]) if domain.size == 1 else node
 
     def _fuse_lookups(self, op: str, args: tuple[Node, ...]) -> Node | None:
         """An operator over constant tables with one selector is another such table."""
@@ -129,6 +136,8 @@ class Graph:
         for position, option in enumerate(options):
             if option is selector:
                 options[position] = self.node(selector.domain.values[position])
+            elif option.op == "not" and option.args[0] is selector:
+                options[position] = FALSE if position else TRUE
             elif option.op == "pick" and option.args[0] is selector:
                 options[position] = option.args[position + 1]
         if options.count(options[0]) == len(options):
@@ -157,13 +166,12 @@ class Graph:
             for position, option in enumerate(options)
         ):
             return selector
-        return Node("pick", (selector, *options), None, domain, self.span)
+        return self._pure("pick", (selector, *options), domain)
 
     def _union(self, domains: tuple[Domain, ...]) -> Domain:
         found = self._supports.get(domains)
         if found is None:
             found = self._supports[domains] = union(domains)
-            self.soft |= not found.size
         return found
 
     def _under(self, condition: Node, holds: bool, option: Node) -> Domain:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -18,7 +19,9 @@ class Requirement(NamedTuple):
     integral: bool = False
 
     def admits(self, value: Any) -> bool:
-        if not isinstance(value, int if self.integral else (int, float)) or value in (math.inf, -math.inf):
+        if not isinstance(value, int if self.integral else (int, float)):
+            return False
+        if abs(value) > sys.float_info.max and self is not REQUIREMENTS["integer"]:
             return False
         return bool(self.low <= value <= self.high and not (self.excludes_low and value == self.low))
 
@@ -49,7 +52,7 @@ def parameter_fault(family: Distribution, values: Sequence[Any]) -> str:
     """What is wrong with these parameters, or nothing."""
     for (name, constraint), value in zip(family.parameters.items(), values, strict=True):
         if not REQUIREMENTS[constraint].admits(value):
-            return f"{demand(family, name)}, not {value!r}"
+            return f"{demand(family, name)}, not {value!r:.40}"
     if family.name in INTERVAL_FAMILIES and values[0] > values[1]:
         return f"{order_demand(family)}, but {values[0]!r} > {values[1]!r}"
     return ""
@@ -59,6 +62,6 @@ def weights_fault(weights: Sequence[Any]) -> str:
     """What is wrong with the weights of a categorical draw, or nothing."""
     for weight in weights:
         if not REQUIREMENTS["non-negative"].admits(weight):
-            return f"categorical(): each weight must be a number, 0 or more, not {weight!r}"
+            return f"categorical(): each weight must be a number, 0 or more, not {weight!r:.40}"
     total = math.fsum(weights)
     return "" if abs(total - 1) <= ROW_TOLERANCE else f"categorical(): the weights sum to {total:.8g}, not 1"

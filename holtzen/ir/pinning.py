@@ -10,10 +10,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from holtzen.ir.distributions import DISTRIBUTIONS
+from holtzen.ir.equalities import Survey, has_soft_mass, is_real, may_have_atoms
 from holtzen.ir.errors import InputError, Span
 from holtzen.ir.graph import Graph, Operand
 from holtzen.ir.linear import linear_form
-from holtzen.ir.node import FALSE, TRUE, WEIGHT_OPS, Node, ancestors, by_age, is_soft, use_counts
+from holtzen.ir.node import FALSE, TRUE, WEIGHT_OPS, Node, ancestors, by_age, is_soft
 
 
 class _Demand(NamedTuple):
@@ -33,15 +34,6 @@ def pin(graph: Graph, roots: Sequence[Node], observations: Sequence[Node]) -> tu
     return _Pinner(graph, roots, observations).run()
 
 
-def _is_real(node: Node) -> bool:
-    return node.domain.kind == "real"
-
-
-def _has_soft_mass(node: Node) -> bool:
-    """Whether `node` is a discrete draw that no finite table describes."""
-    return node.op == "draw" and not _is_real(node) and any(map(is_soft, (node, *node.args)))
-
-
 class _Pinner:
     def __init__(self, graph: Graph, roots: Sequence[Node], observations: Sequence[Node]) -> None:
         self.graph = graph
@@ -50,51 +42,36 @@ class _Pinner:
         one = graph.node(1)
         self.demands = [_Demand(TRUE, node, TRUE, one, True, node.span) for node in reversed(observations)]
         self.pins: dict[Node, Node] = {}
-        self._survey()
+        self.known: dict[Node, tuple[Node, Node]] = {}
+        """Values that the evidence gives outright, with their guards. Computing them back would round."""
+        self.survey = Survey(self._held())
 
     def _held(self) -> list[Node]:
         return [*self.roots, *self.done, *(node for demand in self.demands for node in demand[:4])]
-
-    def _survey(self) -> None:
-        held = self._held()
-        nodes = ancestors(held)
-        self.uses = use_counts(nodes, held)
-        self.equalities: set[Node] = set()
-        """Boolean nodes that can hold through an equality that needs pinning."""
-        self.counts: set[Node] = set()
-        """Discrete draws that no finite table describes, and the sums and picks of them."""
-        for node in nodes:
-            passes_on = node.op in ("pick", "add", "sub") and node.domain.kind == "int"
-            if _has_soft_mass(node) or (
-                passes_on and not self.counts.isdisjoint(node.args[node.op == "pick" :])
-            ):
-                self.counts.add(node)
-            if node.op == "eq":
-                found = any(_is_real(arg) or arg in self.counts for arg in node.args)
-            elif node.op in ("and", "or", "pick") and node.domain.kind == "bool":
-                found = not self.equalities.isdisjoint(node.args[node.op == "pick" :])
-            else:
-                flipped = node.args[0] if node.op == "not" else node
-                found = node.domain.kind == "bool" and _has_soft_mass(flipped) and self.uses[flipped] == 1
-            if found:
-                self.equalities.add(node)
 
     def run(self) -> tuple[list[Node], list[Node]]:
         while self.demands:
             demand = self.demands.pop()
             if demand.guard is not FALSE:
                 self.graph.span = demand.span
-                self._meet(demand._replace(private=demand.private and self.uses[demand.node] <= 1))
-        if self.pins:
+                self._meet(demand._replace(private=demand.private and self.survey.uses[demand.node] <= 1))
+        if self.pins or self.known:
             self._substitute()
         return self.roots, [node for node in self.done if node is not TRUE]
 
     def _substitute(self) -> None:
-        new = iter(self.graph.substitute(self._held(), self.pins))
+        def rule(original: Node, current: Node) -> Node:
+            if original in self.known:
+                return self.graph.select(*self.known[original], current)
+            return self.pins.get(original, current)
+
+        held = self._held()
+        changed = self.graph.rewrite(ancestors(held), rule)
+        new = iter([changed.get(node, node) for node in held])
         self.roots = [next(new) for _ in self.roots]
         self.done = [next(new) for _ in self.done]
         self.demands = [_Demand(next(new), next(new), next(new), next(new), *old[4:]) for old in self.demands]
-        self.pins = {}
+        self.pins, self.known = {}, {}
 
     def _require(self, guard: Node, condition: Node) -> None:
         self.done.append(
@@ -109,57 +86,81 @@ class _Pinner:
         scaled = demand.slope if slope == 1 else graph.apply("mul", demand.slope, slope)
         self.demands.append(_Demand(guard, node, graph.node(value), scaled, demand.private, demand.span))
 
-    def _coin(self) -> Node:
-        """A choice between two cases whose weights add."""
-        self.done.append(self.graph.weight(2))
+    def _coin(self, guard: Node) -> Node:
+        """A choice between two cases whose weights add, where `guard` holds."""
+        self.done.append(self.graph.weight(self.graph.select(guard, 2, 1)))
         return self.graph.draw(DISTRIBUTIONS["flip"], [0.5])
 
     def _meet(self, demand: _Demand) -> None:
         node, value = demand.node, demand.value
         if node.op in WEIGHT_OPS:
             self.done.append(node)
-        elif node.op == "draw" and (_is_real(node) or (_has_soft_mass(node) and not _is_real(value))):
+        elif node.op == "draw" and (is_real(node) or (has_soft_mass(node) and not is_real(value))):
             self._pin(demand)
-        elif value is TRUE and node in self.equalities:
+        elif value in (TRUE, FALSE) and node in self.survey.pinnable[value.data]:
             self._hold(demand)
-        elif _is_real(node):
+        elif is_real(node):
+            self._note(demand, value)
             self._solve(demand)
-        elif _is_real(value):
+        elif is_real(value):
             self._then(demand._replace(private=False), value, node)
-        elif node in self.counts and demand.private and value.domain.integral:
+        elif node in self.survey.counts and demand.private and value.domain.integral:
             self._solve_count(demand)
         else:
             self._require(demand.guard, node if value is TRUE else self.graph.apply("eq", node, value))
 
+    def _note(self, demand: _Demand, value: Node) -> None:
+        guard, node = demand.guard, demand.node
+        if value.op == "const" and self.survey.uses[node] > 1 and not any(map(is_soft, ancestors([guard]))):
+            self.known.setdefault(node, (guard, self.graph.apply("float", value) if is_real(node) else value))
+
     def _hold(self, demand: _Demand) -> None:
-        graph, node = self.graph, demand.node
+        """Give a Boolean node its value, through its parts."""
+        graph, node, holds = self.graph, demand.node, demand.value.data
         demand = demand._replace(span=node.span or demand.span)
         if node.op == "eq":
-            a, b = node.args
-            if _is_real(a) and _is_real(b) and not (a.op == "draw" and a.serial > b.serial):
-                self._then(demand._replace(private=False), graph.apply("sub", a, b), 0)
-            else:
-                first = _is_real(a) or (a in self.counts and not _is_real(b))
-                self._then(demand, *((a, b) if first else (b, a)))
+            self._equate(demand, *node.args)
         elif node.op == "not":
-            self._then(demand, node.args[0], False)
-        elif node.op == "and":
-            self._then(demand, node.args[1], True)
-            self._then(demand, node.args[0], True)
+            self._then(demand, node.args[0], not holds)
         elif node.op == "pick":
+            selector = node.args[0]
+            if self.survey.needs_density(selector):
+                # Which way the test goes is a case of its own, since one way needs a density.
+                test, selector = selector, self._coin(demand.guard)
+                for value in (True, False):
+                    self._then(
+                        demand._replace(private=False), test, value, where=graph.apply("eq", selector, value)
+                    )
             for position, option in enumerate(node.args[1:]):
-                self._then(demand, option, True, where=graph.at_position(node.args[0], position))
+                self._then(demand, option, holds, where=graph.at_position(selector, position))
+        elif node.op == ("and" if holds else "or"):
+            self._then(demand, node.args[1], holds)
+            self._then(demand, node.args[0], holds)
         else:
-            a, b = sorted(node.args, key=self.equalities.__contains__)
-            if a not in self.equalities:
-                self._then(demand, b, True, where=graph.negate(a))
-            elif not any(_is_real(arg) for part in ancestors([node]) if part.op == "eq" for arg in part.args):
-                self._require(demand.guard, node)
-            else:
-                first_case, shared = self._coin(), demand._replace(private=False)
-                self._require(graph.apply("and", demand.guard, graph.negate(first_case)), graph.negate(a))
-                self._then(shared, a, True, where=first_case)
-                self._then(shared, b, True, where=graph.negate(first_case))
+            self._hold_either(demand, holds)
+
+    def _equate(self, demand: _Demand, a: Node, b: Node) -> None:
+        if is_real(a) or is_real(b):
+            self._note(demand, TRUE)
+        if is_real(a) and is_real(b) and not (a.op == "draw" and a.serial > b.serial):
+            self._then(demand._replace(private=False), self.graph.apply("sub", a, b), 0)
+        else:
+            first = is_real(a) or (a in self.survey.counts and not is_real(b))
+            self._then(demand, *((a, b) if first else (b, a)))
+
+    def _hold_either(self, demand: _Demand, holds: bool) -> None:
+        graph, node, pinnable = self.graph, demand.node, self.survey.pinnable[holds]
+        a, b = sorted(node.args, key=pinnable.__contains__)
+        without_a = graph.apply("eq", a, not holds)
+        if a not in pinnable:
+            self._then(demand, b, holds, where=without_a)
+        elif not self.survey.needs_density(node):
+            self._require(demand.guard, graph.apply("eq", node, holds))
+        else:
+            first_case, shared = self._coin(demand.guard), demand._replace(private=False)
+            self._require(graph.apply("and", demand.guard, graph.negate(first_case)), without_a)
+            self._then(shared, a, holds, where=first_case)
+            self._then(shared, b, holds, where=graph.negate(first_case))
 
     def _solve(self, demand: _Demand) -> None:
         """Peel one operator off a continuous node."""
@@ -178,12 +179,14 @@ class _Pinner:
         elif node.op == "abs":
             self._solve_power(demand, a, 1, signed=True)
         elif node.op == "mul":
-            factor, other = sorted((a, b), key=lambda arg: (_is_real(arg), arg.serial))
-            zero = FALSE if _is_real(factor) else apply("eq", factor, 0)
+            factor, other = sorted(
+                (a, b), key=lambda arg: (is_real(arg), not may_have_atoms(arg), arg.serial)
+            )
+            zero = apply("eq", factor, 0) if may_have_atoms(factor) else FALSE
             safe = graph.select(zero, 1, factor)
             self._then(demand, graph.node(0), value, where=zero)
             self._then(demand, other, apply("div", value, safe), safe, graph.negate(zero))
-        elif node.op == "div" and _is_real(a):
+        elif node.op == "div" and is_real(a):
             self._then(demand, a, apply("mul", value, b), apply("div", 1, b))
         elif node.op == "div" and not (a.domain.low <= 0 <= a.domain.high):
             value = self._where_valid(demand, graph.negate(apply("eq", value, 0)))
@@ -191,6 +194,9 @@ class _Pinner:
         elif node.op == "exp":
             value = self._where_valid(demand, apply("lt", 0, value))
             self._then(demand, a, apply("log", value), value)
+        elif node.op == "pow" and a.op == "const" and 0 < a.data != 1:
+            value, rate = self._where_valid(demand, apply("lt", 0, value)), apply("log", a)
+            self._then(demand, b, apply("div", apply("log", value), rate), apply("mul", value, rate))
         elif node.op == "log":
             self._then(demand, a, apply("exp", value), apply("exp", apply("neg", value)))
         else:
@@ -202,7 +208,7 @@ class _Pinner:
             for position, option in enumerate(node.args[1:]):
                 self._then(demand, option, demand.value, where=self.graph.at_position(node.args[0], position))
         else:
-            self._isolate(demand, max(filter(self.counts.__contains__, node.args), key=by_age))
+            self._isolate(demand, max(filter(self.survey.counts.__contains__, node.args), key=by_age))
 
     def _isolate(self, demand: _Demand, term: Node) -> None:
         """Move the other operand of a sum or difference across."""
@@ -220,12 +226,12 @@ class _Pinner:
 
     def _solve_sum(self, demand: _Demand) -> None:
         graph, node = self.graph, demand.node
-        newest = max(node.args, key=lambda arg: arg.serial * _is_real(arg))
-        if len(set(node.args)) == 2 and (newest.op == "draw" or sum(map(_is_real, node.args)) == 1):
+        newest = max(node.args, key=lambda arg: arg.serial * is_real(arg))
+        if len(set(node.args)) == 2 and (newest.op == "draw" or sum(map(is_real, node.args)) == 1):
             self._isolate(demand, newest)
             return
         constant, terms = linear_form(node)
-        chosen = next(filter(_is_real, terms), graph.node(0))
+        chosen = next(filter(is_real, terms), graph.node(0))
         scale = terms.pop(chosen, 1)
         value = graph.apply("sub", demand.value, self._combination(constant, terms))
         self._then(demand._replace(private=False), chosen, graph.apply("div", value, scale), scale)
@@ -239,8 +245,7 @@ class _Pinner:
         else:
             value = self._where_valid(demand, graph.apply("le", 0, value))
             if base.domain.low < 0 and (signed or exponent % 2 == 0):
-                positive = self._coin()
-                self._require(graph.negate(demand.guard), positive)
+                positive = self._coin(demand.guard)
                 sign = graph.select(positive, 1, -1)
         if value.op == "const" and value.data == 0 and exponent != 1:
             raise _unsolvable(demand)
@@ -286,31 +291,34 @@ class _Pinner:
             return
         if not private:
             simple = guard is TRUE and value.op == "const"
-            if draw in self.pins or (self.pins and not simple):
+            if draw in self.pins or ((self.pins or self.known) and not simple):
                 self.demands.append(demand)
                 self._substitute()
-                self._survey()
+                self.survey = Survey(self._held())
                 return
             entangled = not simple and draw in ancestors([value])
-            if not _is_real(draw) and (entangled or not simple or not isinstance(value.data, int)):
+            if not is_real(draw) and (entangled or not simple or not isinstance(value.data, int)):
                 self._require(guard, graph.apply("eq", draw, value))
                 return
             if entangled:
                 self._collect(demand)
                 return
             if guard is not TRUE and draw in ancestors([guard]):
-                chosen = self._coin()
+                chosen = self._coin(TRUE)
                 self.done.append(graph.apply("eq", chosen, guard))
                 guard = chosen
-            pinned = graph.apply("float", value) if _is_real(draw) else value
-            if not _is_real(draw):
+            pinned = graph.apply("float", value) if is_real(draw) else value
+            if not is_real(draw):
                 pinned = graph.node((bool if draw.domain.kind == "bool" else int)(value.data))
             self.pins[draw] = graph.select(guard, pinned, graph.draw(draw.data, draw.args))
         self.done.append(graph.density(draw.data, guard, value, *draw.args))
         if slope.op != "const" or abs(slope.data) != 1:
-            self.done.append(
-                graph.weight(graph.select(guard, graph.apply("div", 1, graph.apply("abs", slope)), 1))
-            )
+            # The size over its square is the reciprocal, except at a pole, which only rounding can hit.
+            size = graph.apply("abs", slope)
+            reciprocal = graph.apply("div", 1, size)
+            if is_real(size) and size.domain.low == 0:
+                reciprocal = graph.apply("div", graph.apply("div", size, size), size)
+            self.done.append(graph.weight(graph.select(guard, reciprocal, 1)))
 
 
 def _unsolvable(demand: _Demand) -> InputError:

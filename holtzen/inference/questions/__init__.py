@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from holtzen.inference.questions.base import LogEvidence, Probability, Question
-from holtzen.inference.questions.finite import Distribution, Mode, WideMode
+from holtzen.inference.questions.finite import MOST_LISTED_MODES, Distribution, Mode, WideMode, cells_for
 from holtzen.inference.questions.moments import Moment, Spread
 from holtzen.ir.program import Query
 
@@ -14,9 +14,9 @@ def question_for(query: Query, tolerance: float, has_evidence: bool) -> Question
     if query.kind in ("mean", "variance"):
         return Moment(query, tolerance, has_evidence)
     if query.kind == "map":
-        return (WideMode if math.prod(node.domain.size for node in query.nodes) > 4096 else Mode)(
-            query, tolerance
-        )
+        return (
+            WideMode if math.prod(node.domain.size for node in cells_for(query)) > MOST_LISTED_MODES else Mode
+        )(query, tolerance)
     if query.kind == "distribution":
         return (Spread if len(query.nodes) == 1 and not query.nodes[0].domain.listed else Distribution)(
             query, tolerance

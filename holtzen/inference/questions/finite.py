@@ -10,13 +10,15 @@ import numpy as np
 
 from holtzen.abstraction.subquery import Target
 from holtzen.inference import tables
+from holtzen.inference.coding import codes_of
 from holtzen.inference.precision import Scenarios
 from holtzen.inference.protocol import Table
 from holtzen.inference.questions.base import Probability, Question
 from holtzen.inference.results import Answer, Outcome
 from holtzen.inference.runs import Derived, derive
 from holtzen.ir.domain import identity
-from holtzen.ir.errors import InputError
+from holtzen.ir.errors import NoAnswer
+from holtzen.ir.node import RANDOM_OPS, Node, ancestors
 from holtzen.ir.program import Query
 from holtzen.ir.weights import Array
 
@@ -24,6 +26,18 @@ if TYPE_CHECKING:
     pass
 
 MOST_TABLE_CELLS = 1 << 20
+MOST_LISTED_MODES = 4096
+
+
+def cells_for(query: Query) -> tuple[Node, ...]:
+    """The queried nodes or, if that makes a far smaller table, the draws that they are computed from."""
+    size = math.prod(node.domain.size for node in query.nodes)
+    if size <= MOST_LISTED_MODES:
+        return query.nodes
+    nodes = ancestors(query.nodes)
+    draws = tuple(node for node in nodes if node.op in RANDOM_OPS)
+    smaller = math.prod(node.domain.size for node in draws) < min(size, MOST_TABLE_CELLS) / 4
+    return draws if smaller and all(node.domain.listed for node in nodes) else query.nodes
 
 
 class Distribution(Question):
@@ -31,10 +45,10 @@ class Distribution(Question):
 
     def __init__(self, query: Query, tolerance: float) -> None:
         super().__init__(query, tolerance)
-        self.fallback = [Target(query.nodes)]
+        self.fallback = [Target(cells_for(query))]
         if math.prod(self.fallback[0].shape) > MOST_TABLE_CELLS:
             advice = "Ask about fewer variables at once, or use MAP[...] for the most probable value."
-            raise InputError(
+            raise NoAnswer(
                 f"this table would pass the limit of {MOST_TABLE_CELLS:,} cells", query.span, advice
             )
         self._fractions: list[Any] | None = None
@@ -43,13 +57,13 @@ class Distribution(Question):
         """The distinct values, the cells that have weight, and which value each of those is."""
         cells = np.flatnonzero(table.log_weights[..., 0].ravel() > -np.inf)
         positions = np.unravel_index(cells, table.log_weights.shape[:-1] or (1,))
-        columns = [
-            [node.domain.values[at] for at in column.tolist()]
-            for node, column in zip(self.query.nodes, positions, strict=False)
-        ]
+        codes = dict(zip(self.fallback[0].cells, positions, strict=False))
+        for node in ancestors(self.query.nodes, codes):
+            codes[node] = codes_of(node, [codes.get(arg, np.zeros(len(cells), int)) for arg in node.args])
+        columns = [[node.domain.values[at] for at in codes[node].tolist()] for node in self.query.nodes]
         distinct: dict[Any, tuple[int, Any]] = {}
         values = (self.query.assemble(row) for row in (zip(*columns, strict=True) if columns else [()]))
-        places = [distinct.setdefault(_hashable(value), (len(distinct), value))[0] for value in values]
+        places = [distinct.setdefault(hashable(value), (len(distinct), value))[0] for value in values]
         return [value for _, value in distinct.values()], cells, np.array(places, int)
 
     def numbers(self, *solved: Table) -> Array:
@@ -90,11 +104,11 @@ class Distribution(Question):
         )
 
 
-def _hashable(value: Any) -> Any:
+def hashable(value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return type(value), *map(_hashable, value)
+        return type(value), *map(hashable, value)
     if isinstance(value, dict | set):
-        return type(value), frozenset(map(_hashable, value.items() if isinstance(value, dict) else value))
+        return type(value), frozenset(map(hashable, value.items() if isinstance(value, dict) else value))
     return value if value == value else identity(value)
 
 
