@@ -40,7 +40,7 @@ _UNSEEN_HITS = 3
 class Campaign:
     def __init__(self, subquery: SubQuery, ladder: Ladder) -> None:
         self._subquery = subquery
-        self._ladder = ladder
+        self.ladder = ladder
         self._session = Session()
         self._prover = Prover()
         self._main: Estimate | None = None
@@ -70,7 +70,7 @@ class Campaign:
 
     def _start(self, subquery: SubQuery, effort: float) -> Estimate:
         """Runs that skip a density outweigh all others, however rare they are, so they are searched for."""
-        estimate = Estimate(subquery, self._session, self._ladder)
+        estimate = Estimate(subquery, self._session, self.ladder)
         guards = _moving_guards(subquery)
         probed = guards[:: max(len(guards) // _MOST_PROBED_GUARDS, 1)]
         usual = estimate.usual_densities() if probed else 0
@@ -88,7 +88,7 @@ class Campaign:
     def _usual_given(self, subquery: SubQuery, condition: Node) -> float:
         try:
             probe = Estimate(
-                SubQuery([Target(())], [*subquery.observations, condition]), self._session, self._ladder
+                SubQuery([Target(())], [*subquery.observations, condition]), self._session, self.ladder
             )
         except NoSurvivor:
             return math.inf

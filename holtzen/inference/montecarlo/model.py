@@ -34,6 +34,8 @@ class Session:
     """The randomness of one call to an engine, and the work that it has left."""
 
     def __init__(self) -> None:
+        self.may_sum = True
+        """Whether finite draws may be summed out. Joint draws of them need each to have a value."""
         self.begin(0, 0.0)
 
     def begin(self, seed: int, work: float) -> None:
@@ -162,7 +164,7 @@ class Model:
 
 def summed_model(subquery: SubQuery, session: Session) -> Model:
     """With as many finite draws summed out as will fit."""
-    for form in dict.fromkeys([with_thresholds_as_flips(subquery), subquery]):
+    for form in dict.fromkeys([with_thresholds_as_flips(subquery), subquery]) if session.may_sum else ():
         summed = summable(core_draws(form.observations))
         thresholds = {draw for draw in summed if draw.data in TAIL_FAMILIES}
         for _ in range(_MOST_DEMOTIONS):
