@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holtzen.abstraction.prover import Prover
 from holtzen.frontend.evaluate import Evaluation
+from holtzen.inference.many.keeping import KeepingPlanner, Recent
 from holtzen.inference.pipeline import Pipeline
-from holtzen.inference.planner import Planner
 from holtzen.inference.possibility import Possibility
 from holtzen.ir.errors import InputError, Source
 from holtzen.ir.program import Program
+
+if TYPE_CHECKING:
+    from holtzen.inference.many.slots import Slotted
 
 
 class Options(NamedTuple):
@@ -27,13 +30,17 @@ class Model:
         self, source: Source, predicates: Sequence[Source], data: Mapping[str, Any], options: Options
     ):
         self.options = options
-        self.planner = Planner(options.engines, options.seed)
+        self.planner = KeepingPlanner(options.engines, options.seed)
         self.possibility = Possibility(Prover())
         self.evaluation = Evaluation(source, predicates, data, self.possibility.can_hold)
-        self._checked(self.evaluation.program)
+        self.planner.fixed = {own.holds for own in self._checked(self.evaluation.program).observations}
+        self.row_circuits: Recent[Slotted | None] = Recent()
+
+    def program(self, queries: Sequence[Source] | None, given: Sequence[Source]) -> Program:
+        return self._checked(self.evaluation.asked(queries, given))
 
     def asked(self, queries: Sequence[Source] | None, given: Sequence[Source]) -> Pipeline:
-        program = self._checked(self.evaluation.asked(queries, given))
+        program = self.program(queries, given)
         return Pipeline(
             program, self.evaluation.start, self.planner, self.possibility, self.options.tolerance
         )

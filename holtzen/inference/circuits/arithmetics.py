@@ -27,9 +27,13 @@ def evaluate_floats(circuit: Circuit, outputs: Sequence[int], bindings: Bindings
     """Values that never underflow: on one scale for each tensor if that is enough, else on one for each entry."""
     try:
         scaled = circuit.evaluate(_Scaled(bindings), outputs)
-        return [Wide(array, np.full(array.shape, exponent)) for array, exponent, _, _ in scaled]
+        return [Wide(array, _filled(array, exponent)) for array, exponent, _, _ in scaled]
     except _OutOfRange:
         return circuit.evaluate(_Unbounded(bindings), outputs)
+
+
+def _filled(like: Array, exponent: int) -> Array:
+    return np.broadcast_to(exponent, like.shape) if like.size > 1000 else np.full(like.shape, exponent)
 
 
 def evaluate_exactly(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeVar
@@ -87,13 +88,30 @@ class Circuit:
     def work(self) -> float:
         return 6 * len(self.steps) + self.products / 300
 
-    def evaluate(self, arithmetic: Arithmetic[T], outputs: Sequence[int]) -> list[T]:
+    @property
+    def entries(self) -> int:
+        return sum(map(math.prod, self.shapes))
+
+    def last_uses(self, outputs: Sequence[int]) -> dict[int, int]:
+        """For each register that the outputs need, the last step that reads it."""
         last_use = dict.fromkeys(outputs, len(self.steps))
         for register in range(max(outputs, default=0), -1, -1):
             step = self.steps[register]
             if register in last_use and isinstance(step, tuple):
                 last_use.setdefault(step.left, register)
                 last_use.setdefault(step.right, register)
+        return last_use
+
+    def peak(self, outputs: Sequence[int]) -> int:
+        """The most entries that an evaluation holds at once, for each member of the batch."""
+        changes = [0] * (len(self.steps) + 2)
+        for register, last in self.last_uses(outputs).items():
+            changes[register] += math.prod(self.shapes[register])
+            changes[last + 1] -= math.prod(self.shapes[register])
+        return max(itertools.accumulate(changes)) + self.largest
+
+    def evaluate(self, arithmetic: Arithmetic[T], outputs: Sequence[int]) -> list[T]:
+        last_use = self.last_uses(outputs)
         values: dict[int, T] = {}
         for register in sorted(last_use):
             step = self.steps[register]

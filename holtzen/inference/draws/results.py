@@ -1,0 +1,95 @@
+"""What `sample` returns."""
+
+from __future__ import annotations
+
+import csv
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from holtzen.inference.many.optional import optional
+from holtzen.ir.weights import Array
+
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_ITEM = re.compile(r"(\w+)((?:\[\d+\])+)")
+
+
+class Draws(Mapping[str, Array]):
+    """An array for each expression. The entries at one position come from one run."""
+
+    def __init__(self, columns: dict[str, Array], n: int, method: str, engine: str, effective_size: float):
+        self._columns = columns
+        self.n = n
+        self.method = method
+        """ "exact" if the draws are independent and follow the posterior exactly, and otherwise "sampled"."""
+        self.engine = engine
+        self.effective_size = effective_size
+        """Of the weighted draws that these were resampled from. For exact draws it is `n`."""
+
+    def __getitem__(self, expression: str) -> Array:
+        return self._columns[expression]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    @property
+    def description(self) -> str:
+        if self.method == "exact":
+            return f"{self.n:,} exact and independent draws, by {self.engine}"
+        return f"{self.n:,} draws by {self.engine}, resampled from an effective {self.effective_size:,.0f}"
+
+    def __repr__(self) -> str:
+        return f"<{self.description}: {', '.join(self)}>"
+
+    def to_csv(self, file: str | os.PathLike[str] | TextIO) -> None:
+        """Text that a spreadsheet would take for a formula is written after an apostrophe."""
+        if isinstance(file, str | os.PathLike):
+            with Path(file).open("w", encoding="utf-8", newline="") as opened:
+                return self.to_csv(opened)
+        # With all text in quotes, no separator inside a string can start a new cell.
+        writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(map(_cell, self))
+        writer.writerows(zip(*(map(_cell, column.tolist()) for column in self.values()), strict=True))
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with one row for each draw."""
+        return optional("pandas", "to_frame()").DataFrame(self._columns, range(self.n))
+
+    def to_arviz(self) -> Any:
+        """A posterior of one chain. The items of a list, such as `x[0]` and `x[1]`, become one variable."""
+        arviz = optional("arviz", "to_arviz()")
+        posterior = {name: array[None] for name, array in _with_lists_joined(self._columns).items()}
+        is_old = arviz.__version__.startswith("0.")
+        data = arviz.from_dict(posterior=posterior) if is_old else arviz.from_dict({"posterior": posterior})
+        data.posterior.attrs.update(inference_library="holtzen", method=self.method, engine=self.engine)
+        return data
+
+
+def _cell(value: Any) -> Any:
+    if value is None or isinstance(value, int | float):
+        return value
+    text = repr(sorted(value, key=repr)) if isinstance(value, set) else str(value)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _with_lists_joined(columns: Mapping[str, Array]) -> dict[str, Array]:
+    """Items stay apart unless they fill a whole array."""
+    items: dict[str, dict[tuple[int, ...], str]] = defaultdict(dict)
+    for name in columns:
+        if (match := _ITEM.fullmatch(name)) and match[1] not in columns:
+            items[match[1]][tuple(map(int, re.findall(r"\d+", match[2])))] = name
+    joined = dict(columns)
+    for base, names in items.items():
+        shape = tuple(index + 1 for index in max(names))
+        if np.prod(shape) == len(names) and sorted(names) == list(np.ndindex(shape)):
+            stack = np.stack([joined.pop(names[index]) for index in sorted(names)], axis=-1)
+            joined[base] = stack.reshape(-1, *shape)
+    return joined

@@ -1,0 +1,1 @@
+"""Many questions to one model: circuits that are kept, and batches of evidence."""
