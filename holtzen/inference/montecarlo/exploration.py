@@ -13,9 +13,9 @@ import numpy as np
 
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.montecarlo import mixtures, modes
-from holtzen.inference.montecarlo.guidance import Likelihood
-from holtzen.inference.montecarlo.mixtures import Component, Mixture, effective_size
-from holtzen.inference.montecarlo.model import Density, Model
+from holtzen.inference.montecarlo.hierarchies import fit_guide
+from holtzen.inference.montecarlo.mixtures import Mixture, effective_size
+from holtzen.inference.montecarlo.model import Model
 from holtzen.inference.montecarlo.moves import plain_moves
 from holtzen.inference.montecarlo.tempering import Tempering
 from holtzen.inference.protocol import Decline
@@ -34,7 +34,7 @@ _HITS_FOR_ONE_MODE = 7
 _HITS_FOR_EACH_MODE = 4
 _PRIOR_COVERS = 100
 """With this effective size, the prior's own samples show where the posterior lies."""
-_NEWTON_ROUNDS = 10
+_MOST_POLISHING_WORK = 40_000_000
 _CHEAP_POINT = 8.0
 """Tempering is always tried where a point takes less work than this."""
 _PRIOR_SUFFICES = 0.25
@@ -42,7 +42,6 @@ _GOOD = 0.5
 _POOR = 0.1
 _MOST_REFITS = 5
 _MOST_COMPONENTS = 16
-_GUIDE_ROUNDS = 6
 _SEARCH_ROWS = 500
 _FEWEST_LEADS = 10
 
@@ -62,7 +61,7 @@ class Survey:
         self.model = model
         self._generator = model.session.generator
         self._pilot_size = int(np.clip(_PILOT_WORK / model.work_per_point, 256, 4096))
-        self._guided = self._guide()
+        self._guided = fit_guide(model) if model.guide.places else None
         searched = _thinned(model)
         standard = Mixture.standard(model.dimension)
         self._points = standard.sample(self._pilot_size, self._generator)
@@ -79,85 +78,43 @@ class Survey:
         """Whether the hard constraints alone rule out most of the prior."""
         efficiency = effective_size(self._heights - standard.log_density(self._points)) / self._pilot_size
         self.prior = Proposal(standard, standard, efficiency * (searched is model))
+        self._prior_covers = self.prior.efficiency * self._pilot_size > _PRIOR_COVERS
         self._hits: list[int] = []
         self.peaks = self._peaks(searched) if model.continuous and model.dimension else []
         self.has_distant_modes = len(self._hits) > 1
-        self.has_more_modes = len(self._hits) > modes.MOST_MODES or self._hits.count(1) > 1
+        self.has_more_modes = not self._prior_covers and _suggests_more(self._hits)
         """Whether new starts still find new modes, so that no fitted proposal can be trusted to cover them."""
-        self.has_more_modes &= self.prior.efficiency * self._pilot_size < _PRIOR_COVERS
-
-    def _guide(self) -> Mixture | None:
-        """Fit the guide and the upper levels in turn. What is left of the guided draws is nearly standard."""
-        model = self.model
-        if not model.guide.places:
-            return None
-        upper = [place for place, draw in enumerate(model.coordinates) if draw not in model.guide.places]
-        likelihood, point = (
-            Likelihood(model.observations, model.summed, model.coordinates),
-            np.zeros(model.dimension),
-        )
-        root = np.eye(model.dimension)
-        point[upper] = 0.5  # At 0, a spread such as abs(cauchy(0, 1)) would vanish.
-
-        def density(points: Array) -> Density:
-            whole = np.zeros((model.dimension, points.shape[1]))
-            whole[upper] = points
-            return model.density(whole)
-
-        for _ in range(_GUIDE_ROUNDS):
-            # The upper levels vary too, since their peak may lie where a spread vanishes.
-            cloud = model.values(point[:, None] + root @ self._generator.standard_normal((len(point), 32)))
-            values = np.median(cloud, axis=1)
-            spreads = 1.5 * np.median(np.abs(cloud - values[:, None]), axis=1)
-            model.session.spend(likelihood.fit(model.guide, values, spreads))
-            start = point[upper, None]
-            if (
-                upper
-                and self._newton_work(len(upper)) < _NEWTON_WORK
-                and (height := density(start).constrained)[0] > -np.inf
-            ):
-                (peak,) = modes.climb(density, modes.starting_at(start, height))
-                point[upper], root[np.ix_(upper, upper)] = peak.point, peak.root
-        return Mixture([Component.around(1, point, root)])
-
-    def _newton_work(self, dimension: int, model: Model | None = None) -> float:
-        return _NEWTON_ROUNDS * modes.points_per_round(dimension) * (model or self.model).work_per_point
 
     def _peaks(self, searched: Model) -> list[modes.Peak]:
         """More starts are tried until each mode has been reached several times, or the work runs out."""
-        work = self._newton_work(searched.dimension, searched)
+        work = modes.work_per_start(searched.dimension, searched.work_per_point)
         possible = np.flatnonzero(self._heights > -np.inf)
-        polishing = self._newton_work(searched.dimension) / _NEWTON_ROUNDS
-        if max(work, polishing / 4) * _FEWEST_STARTS > _MOST_NEWTON_WORK or not possible.size:
+        polishing = modes.work_per_start(searched.dimension, self.model.work_per_point)
+        if work * _FEWEST_STARTS > _MOST_NEWTON_WORK or polishing > _MOST_POLISHING_WORK or not possible.size:
             return []
         # The prior's best samples take turns with its first ones.
         order = np.stack([possible[np.argsort(-self._heights[possible])], possible], axis=1).ravel()
         pending = list(dict.fromkeys(order.tolist()))[: min(int(_MOST_NEWTON_WORK / work), _MOST_STARTS)]
         count, peaks = int(np.clip(_NEWTON_WORK / work, _FEWEST_STARTS, 32)), list[modes.Peak]()
-        while pending:
+        if self._prior_covers:
+            pending = pending[: int(np.clip(_NEWTON_WORK / work / 3, 2, count))]
+        while pending and not _is_complete(self._hits) and len(self._hits) <= modes.MOST_MODES:
             chosen, pending = pending[:count], pending[count:]
             starts = modes.starting_at(self._points[:, chosen], self._heights[chosen])
             peaks = modes.climb(searched.density, [*peaks, *starts])
             self._hits = modes.hits_by_mode(searched.density, peaks)
-            covered = self.prior.efficiency * self._pilot_size > _PRIOR_COVERS
-            if covered or min(self._hits) >= (
-                _HITS_FOR_ONE_MODE if len(self._hits) == 1 else _HITS_FOR_EACH_MODE
-            ):
-                break
-        if searched is self.model:
-            return peaks
+        return self._polished(peaks) if searched is not self.model else peaks
+
+    def _polished(self, peaks: list[modes.Peak]) -> list[modes.Peak]:
+        """From the peaks of the thinned model to those of the whole."""
         centres = np.array([own.centre for own in modes.laplace(peaks).components]).T
         starts = modes.starting_at(centres, self.model.density(centres).constrained)
         possible_starts = [peak for peak in starts if peak.height > -np.inf]
         return modes.climb(self.model.density, possible_starts)
 
-    def local_guess(self) -> Mixture | None:
-        """From the searches that follow the slope."""
-        return modes.laplace(self.peaks) if self.peaks else self._guided
-
     def proposal(self, may_temper: bool = True) -> Proposal:
         """The best that can be fitted. Tempering finds what slopes do not lead to, but takes many points."""
-        model, guess = self.model, self.local_guess()
+        model, guess = self.model, modes.laplace(self.peaks) if self.peaks else self._guided
         if not model.dimension:
             return self.prior._replace(efficiency=1.0)
         if self.has_more_modes:
@@ -207,6 +164,16 @@ class Survey:
             fitted = _refitted(fitted, points, logs)
             size = max(size, min(4 * size, 30 * model.dimension, 8192))
         return best
+
+
+def _is_complete(hits: list[int]) -> bool:
+    """Whether the modes found have been reached so often that another of their kind would have shown."""
+    return bool(hits) and min(hits) >= (_HITS_FOR_ONE_MODE if len(hits) == 1 else _HITS_FOR_EACH_MODE)
+
+
+def _suggests_more(hits: list[int]) -> bool:
+    seldom_reached = hits.count(1) > 1 or sum(hits) < (_HITS_FOR_EACH_MODE - 1) * len(hits)
+    return len(hits) > modes.MOST_MODES or (len(hits) > 1 and seldom_reached)
 
 
 def _refitted(old: Mixture, points: Array, logs: Array) -> Mixture:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ _STEP = 2e-3
 """Of the finite differences, in posterior deviations once those are known."""
 _STRIDES = np.array([1, 3, 0.5, 0.2, 0.05, 0.01, 1e-3])
 _SETTLED = 0.02
+_USUAL_ROUNDS = 10
 _MOST_ROUNDS = 40
 _WIDEST = 2.0
 _NEGLIGIBLE_SHARE = 1e-9
@@ -34,8 +36,8 @@ class Peak(NamedTuple):
     """How many starts have led here."""
 
 
-def points_per_round(dimension: int) -> int:
-    return dimension * (dimension + 3) // 2 + len(_STRIDES) + 1
+def work_per_start(dimension: int, work_per_point: float) -> float:
+    return _USUAL_ROUNDS * (dimension * (dimension + 3) // 2 + len(_STRIDES) + 1) * work_per_point
 
 
 def starting_at(points: Array, heights: Array) -> list[Peak]:
@@ -94,16 +96,14 @@ def _along(step: Array) -> Array:
 
 
 def _distinct(peaks: list[Peak]) -> list[Peak]:
-    kept: list[Peak] = []
-    inverses: list[Array] = []
-    for peak in sorted(peaks, key=lambda own: -own.height):
-        for at, (other, inverse) in enumerate(zip(kept, inverses, strict=True)):
-            if np.square(inverse @ (peak.point - other.point)).sum() < 1:
-                kept[at] = other._replace(hits=other.hits + peak.hits)
-                break
-        else:
-            kept.append(peak)
-            inverses.append(np.linalg.inv(peak.root))
+    """Each peak absorbs the lower ones within one deviation of it."""
+    kept, pending = [], sorted(peaks, key=lambda own: -own.height)
+    while pending:
+        top = pending[0]
+        offsets = np.linalg.solve(top.root, np.array([own.point - top.point for own in pending]).T)
+        near = np.square(offsets).sum(axis=0) < 1
+        kept.append(top._replace(hits=sum(own.hits for own in itertools.compress(pending, near))))
+        pending = list(itertools.compress(pending, ~near))
     return kept
 
 
