@@ -209,6 +209,8 @@ def test_a_helper_is_read_in_its_own_module(tmp_path):
 
 
 GENERATOR = random.Random(0)
+MATRIX = np.eye(2)
+sourceless = eval("lambda: 1")
 remembered = functools.cache(die)
 
 
@@ -221,6 +223,9 @@ remembered = functools.cache(die)
         (lambda: Fraction(1, 2), "Fraction: the class"),
         (lambda: remembered() + remembered(), "remembered: a value of type"),
         (lambda: 2 * WEIGHTS, "arithmetic on a whole array"),
+        (lambda: WEIGHTS[1:] + WEIGHTS[:1], "arithmetic on a whole array"),
+        (lambda: [2 * row for row in MATRIX], "arithmetic on a whole array"),
+        (lambda: sourceless(), "sourceless: Python has kept no source"),
         (lambda rng=GENERATOR: 1, "rng: a value of type Random"),
         (lambda: undefined, "NameError"),  # noqa: F821
     ],
@@ -256,7 +261,7 @@ def test_a_query_does_not_see_the_hosts_other_variables():
         (bias, [1, 0], "must be a mapping or a DataFrame"),
         (bias, pd.DataFrame([[1, 0]], columns=["tosses"] * 2), "several columns named 'tosses'"),
         (functools.partial(bias, []), {}, "plain function, not a partial"),
-        (eval("lambda: 1"), {}, "no source"),
+        (sourceless, {}, "no source"),
     ],
 )
 def test_bad_calls(model, given, message):

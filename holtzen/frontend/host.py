@@ -28,7 +28,7 @@ from holtzen.frontend.statements import Statements
 from holtzen.frontend.values import SCALARS, UNBOUND, Cell, Dict, Entries, Function, List, Module, Set, Value
 from holtzen.ir.errors import InputError, Source
 
-ADVICE = (
+_ADVICE = (
     "A model is read, never run. It can use holtzen, math, your own functions, numbers, strings, "
     "containers and arrays.\nCompute anything else beforehand, and pass it as data."
 )
@@ -37,7 +37,11 @@ _LIBRARIES = {*sys.stdlib_module_names, "holtzen", "jax", "numpy", "numpyro", "p
 
 
 class Foreign(Exception):
-    """A value that a model cannot hold. Its argument says what it is."""
+    """A value that a model cannot hold."""
+
+    def __init__(self, what: str, advice: str = "") -> None:
+        super().__init__(what)
+        self.advice = advice or _ADVICE
 
 
 class Host:
@@ -105,11 +109,14 @@ class Host:
 
     def _array(self, original: Any) -> Value:
         copy = self.value(plain_data(original))
-        if is_table(original):
-            self.arrays.update(column for _, column in copy.value)
-        elif type(copy) is List:
-            self.arrays.add(copy)
+        for array in [column for _, column in copy.value] if is_table(original) else [copy]:
+            self.note_array(array)
         return copy
+
+    def note_array(self, value: Value) -> None:
+        if type(value) is List:
+            self.arrays.add(value)
+            self.arrays.update(row for row in value.value if type(row) is List)
 
     @cached_property
     def _math(self) -> Module:
@@ -135,7 +142,10 @@ class Host:
         return self._helper(original)
 
     def _helper(self, original: FunctionType) -> Function:
-        source, tree = self.sources.find(original)
+        try:
+            source, tree = self.sources.find(original)
+        except InputError as error:
+            raise Foreign(error.cause, error.advice) from None
         function = Function(tree.name, nothing)
         self._remember(original, function)  # Before its body is read, since that may call it.
         compiler = HostStatements(self, original, source, Globals())
@@ -167,7 +177,9 @@ class HostStatements(Statements):
         try:
             return self.host.value(value)
         except Foreign as foreign:
-            raise InputError(f"a model cannot use {name}: {foreign}", self.span(tree), ADVICE) from None
+            raise InputError(
+                f"a model cannot use {name}: {foreign}", self.span(tree), foreign.advice
+            ) from None
 
     def outer(self, name: str) -> Cell:
         if name not in self.globals:
@@ -192,7 +204,8 @@ class HostStatements(Statements):
     def _refuse_foreign(self, node: ast.expr, cell: Cell | None) -> None:
         if cell in self.host.foreign:
             self.machine.graph.span = self.span(node)
-            self.machine.fail(f"a model cannot use {ast.unparse(node)}: {self.host.foreign[cell][1]}", ADVICE)
+            foreign = self.host.foreign[cell][1]
+            self.machine.fail(f"a model cannot use {ast.unparse(node)}: {foreign}", foreign.advice)
 
     def _assigned(self, node: ast.Name, scope: Scope, value: Value) -> Value:
         if value is UNBOUND and not scope.locate(node.id):
@@ -210,6 +223,17 @@ class HostStatements(Statements):
             return cell.value
 
         return load
+
+    def read_item(self, node: ast.Subscript) -> Callable[[Value, Value], Value]:
+        read, host = super().read_item(node), self.host
+
+        def read_slice(source: Value, index: Value) -> Value:
+            part = read(source, index)
+            if type(source) is List and source in host.arrays:
+                host.note_array(part)
+            return part
+
+        return read_slice if isinstance(node.slice, ast.Slice) else read
 
     def arithmetic(self, node: ast.BinOp | ast.AugAssign) -> Callable[[Value, Value], Value]:
         apply, arrays = super().arithmetic(node), self.host.arrays

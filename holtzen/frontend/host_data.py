@@ -25,7 +25,7 @@ class Inputs(Mapping[str, Any]):
         if not (isinstance(data, Mapping) or is_table(data)):
             cause = f"data must be a mapping or a DataFrame, not a {type(data).__name__}"
             raise InputError(cause, advice='Name each input, as in data={"xs": xs}.')
-        self._data = _with_unique_names(data)
+        self._data: Mapping[str, Any] = _with_unique_names(data)
 
     def __getitem__(self, name: str) -> Any:
         return plain_data(self._data[name])
