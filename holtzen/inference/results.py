@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from holtzen.ir.errors import InputError
 
 if TYPE_CHECKING:
     from fractions import Fraction
+    from os import PathLike
+
+    from matplotlib.figure import Figure
+
+_COLUMNS = ["query", "kind", "method", "outcome", "value", "low", "high", "fraction"]
 
 
 class Outcome(NamedTuple):
@@ -120,6 +127,18 @@ class Result:
     def fraction(self) -> Fraction | None:
         return self._only().fraction
 
+    @property
+    def distribution(self) -> Sequence[Outcome] | None:
+        return self._only().distribution
+
+    @property
+    def summary(self) -> Summary | None:
+        return self._only().summary
+
+    @property
+    def most_probable(self) -> Any:
+        return self._only().most_probable
+
     def to_dict(self) -> dict[str, Any]:
         """The JSON report."""
         return {
@@ -127,10 +146,47 @@ class Result:
             "subqueries": [part.to_dict() for part in self.subqueries],
         }
 
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with a row for each number: an answer, an outcome or a statistic."""
+        try:
+            import pandas  # type: ignore[import-untyped, unused-ignore]
+        except ImportError:
+            raise InputError("to_frame() needs pandas", advice="Install it: pip install pandas") from None
+        rows = [(*_heading(answer), *row) for answer in self.answers for row in _numbers(answer)]
+        # As objects, so that outcomes such as 1, True and None stay what they are.
+        frame = pandas.DataFrame(rows, columns=_COLUMNS, dtype=object)
+        return frame.astype(dict.fromkeys(("value", "low", "high"), float))
+
+    def plot(self, path: str | PathLike[str] | None = None, explain: bool = False) -> Figure:
+        """Draw the answers, and with `explain` the sub-queries. A `path` ends in .png or .svg."""
+        from holtzen.inference.plots import plot
+
+        return plot(self, path, explain)
+
     def __repr__(self) -> str:
         from holtzen.inference.text import describe_answers
 
         return describe_answers(self.answers)
+
+    def _repr_html_(self) -> str:
+        from holtzen.inference.html import answers_as_html
+
+        return answers_as_html(self.answers)
+
+
+def _heading(answer: Answer) -> tuple[str, str, str]:
+    return answer.query, answer.kind, answer.method
+
+
+def _numbers(answer: Answer) -> Iterator[tuple[Any, ...]]:
+    if answer.distribution is not None:
+        yield from answer.distribution
+        return
+    outcome = "mean" if answer.summary else answer.most_probable
+    yield outcome, answer.value, answer.low, answer.high, answer.fraction
+    if answer.summary:
+        statistics = {"deviation": answer.summary.deviation, **answer.summary.quantiles}
+        yield from ((name, number, None, None, None) for name, number in statistics.items())
 
 
 def _plain(value: Any) -> Any:
