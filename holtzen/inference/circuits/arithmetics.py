@@ -10,7 +10,7 @@ import numpy as np
 
 from holtzen.inference.circuits.circuit import Bindings, Circuit, Contract, Scatter, Shape
 from holtzen.inference.circuits.tensors import accumulate, aligned, contract, gather
-from holtzen.ir.weights import Array, Weights, Wide
+from holtzen.ir.weights import DENSITY_EXPONENT, Array, Weights, Wide
 
 _HEADROOM = 960
 _ZERO_EXPONENT = -(1 << 61)
@@ -30,6 +30,23 @@ def evaluate_floats(circuit: Circuit, outputs: Sequence[int], bindings: Bindings
         return [Wide(array, _filled(array, exponent)) for array, exponent, _, _ in scaled]
     except _OutOfRange:
         return circuit.evaluate(_Unbounded(bindings), outputs)
+
+
+def evaluate_logs(
+    circuit: Circuit, outputs: Sequence[int], bindings: Bindings
+) -> list[tuple[Array, Array, float]]:
+    """`evaluate_floats`, with each value as `Wide.to_logs` gives it."""
+    try:
+        scaled = circuit.evaluate(_Scaled(bindings), outputs)
+    except _OutOfRange:
+        return [wide.to_logs() for wide in circuit.evaluate(_Unbounded(bindings), outputs)]
+    with np.errstate(divide="ignore"):
+        return [
+            (np.log(array), np.zeros(array.shape, int), exponent * math.log(2))
+            if abs(exponent) < DENSITY_EXPONENT // 2
+            else Wide(array, _filled(array, exponent)).to_logs()
+            for array, exponent, _, _ in scaled
+        ]
 
 
 def _filled(like: Array, exponent: int) -> Array:

@@ -51,6 +51,8 @@ class Arithmetic(Protocol[T]):
     def scatter(self, step: Scatter, left: T, right: T, shape: Shape) -> T: ...
 
 
+PRODUCTS_PER_WORK = 300
+
 ONE = 0
 """The register that holds the scalar 1."""
 
@@ -84,9 +86,22 @@ class Circuit:
     def leaf(self, weights: Weights) -> int:
         return self._registers.get(weights) or self.add(weights, weights.shape, math.prod(weights.shape))
 
+    def absorb(self, other: Circuit, outputs: Sequence[int]) -> list[int]:
+        """Take in the steps of another circuit. Gives the registers that its `outputs` have here."""
+        moved = [ONE]
+        for step, shape, terms in zip(other.steps[1:], other.shapes[1:], other.terms[1:], strict=True):
+            if isinstance(step, tuple):
+                step = step._make((moved[step.left], moved[step.right], *step[2:]))
+            moved.append(self.add(step, shape, terms))
+        return [moved[register] for register in outputs]
+
+    @property
+    def overhead(self) -> float:
+        return 6 * len(self.steps)
+
     @property
     def work(self) -> float:
-        return 6 * len(self.steps) + self.products / 300
+        return self.overhead + self.products / PRODUCTS_PER_WORK
 
     @property
     def entries(self) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from holtzen.abstraction.subquery import SubQuery
-from holtzen.inference.circuits.arithmetics import evaluate_exactly, evaluate_floats
+from holtzen.inference.circuits.arithmetics import evaluate_exactly, evaluate_logs
 from holtzen.inference.circuits.circuit import Bindings, Circuit
 from holtzen.inference.protocol import Bid, Budget, Decline, Solution, Table
 from holtzen.ir.node import is_soft
@@ -21,12 +21,18 @@ class Compiled(NamedTuple):
 
     def tables(self, bindings: Bindings, exact: Mapping[Weights, Array] | None) -> list[Table]:
         """Tables whose log weights keep the bindings' batch axis. Fractions need `exact` values for all slots."""
-        weights = evaluate_floats(self.circuit, self.outputs, bindings)
+        weights = evaluate_logs(self.circuit, self.outputs, bindings)
         fractions = None if exact is None else evaluate_exactly(self.circuit, self.outputs, exact)
         return [
             Table(logs, scale, densities, fractions[place] if fractions else None)
-            for place, (logs, densities, scale) in enumerate(wide.to_logs() for wide in weights)
+            for place, (logs, densities, scale) in enumerate(weights)
         ]
+
+
+class Repeated(SubQuery):
+    """One whose circuit is to run on many rows, so that each product in it counts many times."""
+
+    repeats = 1000
 
 
 class CircuitEngine(ABC):

@@ -110,7 +110,7 @@ def _compile(
     """By the engine that solved the first, unless running the circuit would be slower than starting afresh."""
     from holtzen.inference.many.slots import Slotted, with_slots
 
-    engine = registry.load(first.run.engine)
+    engine = registry.available()[first.run.engine].load()
     if not isinstance(engine, CircuitEngine):
         return None
     general, slots = with_slots(subquery.targets, others, [(subject,) for subject in subjects])

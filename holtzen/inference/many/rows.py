@@ -9,6 +9,7 @@ import numpy as np
 
 from holtzen.abstraction.subquery import Target
 from holtzen.inference import tables
+from holtzen.inference.circuits.compiled import Repeated
 from holtzen.inference.many.columns import UNOBSERVED, Columns, codes, read_columns
 from holtzen.inference.many.listing import Listing, is_listable
 from holtzen.inference.many.one_by_one import one_by_one
@@ -87,7 +88,7 @@ def _by_circuit(
 def _compile(
     model: Model, targets: Sequence[Target], evidence: Sequence[Node], scopes: Sequence[Scope]
 ) -> Slotted | None:
-    subquery, slots = with_slots(targets, evidence, scopes)
+    subquery, slots = with_slots(targets, evidence, scopes, Repeated)
     try:
         return (
             Slotted(model.planner.compile(subquery, False)[0], slots)

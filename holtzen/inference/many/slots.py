@@ -21,11 +21,14 @@ _MOST_ROWS = 4096
 
 
 def with_slots(
-    targets: Sequence[Target], observations: Sequence[Node], scopes: Sequence[Scope]
+    targets: Sequence[Target],
+    observations: Sequence[Node],
+    scopes: Sequence[Scope],
+    kind: type[SubQuery] = SubQuery,
 ) -> tuple[SubQuery, list[Weights]]:
     """The sub-query with one more factor over each scope, and the slots of those factors."""
     slots = [Weights(Target(scope).shape) for scope in scopes]
-    return SubQuery(targets, [*observations, *map(Graph().factor, slots, scopes)]), slots
+    return kind(targets, [*observations, *map(Graph().factor, slots, scopes)]), slots
 
 
 class Slotted:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import partial
 
@@ -42,9 +43,11 @@ class Buckets:
         self.circuit = Circuit()
         self.most_work = most_work
         self.one = Message((), ONE, 1)
-        self._holding: list[dict[Message, None]] = [{} for _ in sizes]
+        self._holding: dict[int, dict[Message, None]] = defaultdict(dict)
         self._scalars: list[Message] = []
         self._ones: dict[Shape, Weights] = {}
+        self._neutral = {ONE}
+        """The registers that hold only ones."""
         self._indices: dict[Hashable, partial[Indices]] = {}
         for factor in factors:
             self._place(self._message(factor))
@@ -53,7 +56,7 @@ class Buckets:
         return tuple([self.sizes[variable] for variable in scope])
 
     def _message(self, factor: Factor) -> Message:
-        scope, content = factor
+        scope, content, _ = factor
         if isinstance(content, Function):
             return Message(scope, ONE, MOST_CELLS + content.form.size, content.form)
         if isinstance(content, Weights):
@@ -74,6 +77,7 @@ class Buckets:
         """A factor of ones. The derivative of the total by it is the table over its scope."""
         message = self._all_ones(scope)
         message.probed = True
+        self._neutral.add(message.register)
         self._place(message)
         return message
 
@@ -106,6 +110,20 @@ class Buckets:
 
     def product(self, a: Message, b: Message, kept: Scope, maximise: bool = False) -> Message:
         """The product of a table and a table or function, summed down to `kept`."""
+        if kept == b.scope and not b.form and self._changes_nothing(a, kept):
+            result = Message(kept, b.register, b.size)
+        elif kept == a.scope and not b.form and self._changes_nothing(b, kept):
+            result = Message(kept, a.register, a.size)
+        else:
+            result = self._step(a, b, kept, maximise)
+        if a.probed or b.probed:
+            result.probed, result.operands = True, (a, b)
+        return result
+
+    def _changes_nothing(self, message: Message, scope: Scope) -> bool:
+        return message.register in self._neutral and all(map(scope.__contains__, message.scope))
+
+    def _step(self, a: Message, b: Message, kept: Scope, maximise: bool) -> Message:
         sizes, circuit = self.sizes, self.circuit
         labels: dict[int, int] = {}
         right = tuple([labels.setdefault(variable, len(labels)) for variable in b.scope])
@@ -126,9 +144,7 @@ class Buckets:
         if terms > 1000 and (
             circuit.work > self.most_work or circuit.largest > MOST_CELLS or len(labels) > _MOST_AXES
         ):
-            raise TooCostly(sum(map(bool, self._holding)))
-        if a.probed or b.probed:
-            result.probed, result.operands = True, (a, b)
+            raise TooCostly(sum(map(bool, self._holding.values())))
         return result
 
     def total(self) -> Message:
@@ -149,16 +165,12 @@ class Buckets:
             for own, other in zip(message.operands, message.operands[::-1], strict=True):
                 if own.probed:
                     kept = tuple([v for v in own.scope if v in outside.scope or v in other.scope])
-                    pending.append((own, self.product(outside, _unprobed(other), kept)))
-        return [self.product(reaching[probe], _unprobed(probe), probe.scope).register for probe in probes]
+                    pending.append((own, self.product(outside, other, kept)))
+        return [self.product(reaching[probe], probe, probe.scope).register for probe in probes]
 
 
 def _size(message: Message) -> int:
     return message.size
-
-
-def _unprobed(message: Message) -> Message:
-    return Message(message.scope, message.register, message.size, message.form) if message.probed else message
 
 
 def _function_indices(form: Form, extents: Shape, source: Scope, result: Scope) -> Indices:

@@ -43,6 +43,8 @@ class Extract(NamedTuple):
 class Factor(NamedTuple):
     scope: Scope
     content: Weights | Function | Extract
+    defines: int | None = None
+    """A variable over which this factor sums to 1, together with any others that define it."""
 
 
 View = tuple[Form, Scope]
@@ -196,7 +198,7 @@ class Lowering:
             key = (form, "option", position)
             if key not in self._contents:
                 self._contents[key] = _indicator(form.shape, _agreement(form, position))
-            self.factors.append(Factor(scope, self._contents[key]))
+            self.factors.append(Factor(scope, self._contents[key], result[1][0]))
         return result
 
     def _new_variable(self, domain: Domain) -> View:
@@ -209,7 +211,9 @@ class Lowering:
             return view
         view = self._views[node] = self._new_variable(node.domain)
         sparse = not form.random and form.size * node.domain.size > _DENSE
-        self.factors.append(Factor(scope + view[1], Function(form) if sparse else self._content(form, None)))
+        content = Function(form) if sparse else self._content(form, None)
+        weighs = form.node and form.node.op == "table" and not isinstance(form.node.data, Rows)
+        self.factors.append(Factor(scope + view[1], content, None if weighs else view[1][0]))
         return view
 
     def _variable(self, node: Node) -> int:

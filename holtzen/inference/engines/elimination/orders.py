@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from holtzen.inference.engines.elimination.forms import Scope
 
-Score = Callable[[int, list[set[int]], Sequence[float]], float]
+Score = Callable[[int, Mapping[int, set[int]], Mapping[int, float]], float]
 
 
 def sweep(scopes: Sequence[Scope], last: Collection[int]) -> list[int]:
@@ -17,11 +18,11 @@ def sweep(scopes: Sequence[Scope], last: Collection[int]) -> list[int]:
     return [*(variable for variable in reversed(order) if variable not in last), *last]
 
 
-def smallest_table(variable: int, neighbours: list[set[int]], logs: Sequence[float]) -> float:
+def smallest_table(variable: int, neighbours: Mapping[int, set[int]], logs: Mapping[int, float]) -> float:
     return sum(map(logs.__getitem__, neighbours[variable]))
 
 
-def least_growth(variable: int, neighbours: list[set[int]], logs: Sequence[float]) -> float:
+def least_growth(variable: int, neighbours: Mapping[int, set[int]], logs: Mapping[int, float]) -> float:
     """The weight of the links that eliminating the variable would add, then the size of its table."""
     around = neighbours[variable]
     if len(around) > 30:
@@ -36,14 +37,14 @@ def greedy(
     scopes: Iterable[Scope], sizes: Sequence[int], last: Collection[int], score: Score, seed: int = 0
 ) -> Iterator[int]:
     """Always the variable with the least score. A seed above 0 perturbs the scores, to try other orders."""
-    logs = [math.log2(size) for size in sizes]
-    neighbours: list[set[int]] = [set() for _ in sizes]
+    neighbours: dict[int, set[int]] = defaultdict(set)
     for scope in scopes:
         for variable in scope:
             neighbours[variable].update(scope)
-    for variable, around in enumerate(neighbours):
+    for variable, around in neighbours.items():
         around.discard(variable)
-    noise = [1 + (variable + 1) * seed * 0.6180339887 % 1 * 0.6 for variable in range(len(sizes))]
+    logs = {variable: math.log2(sizes[variable]) for variable in neighbours}
+    noise = {variable: 1 + (variable + 1) * seed * 0.6180339887 % 1 * 0.6 for variable in neighbours}
 
     def entry(variable: int) -> tuple[bool, float, int]:
         crowded = len(neighbours[variable]) > 200
@@ -53,7 +54,7 @@ def greedy(
             variable,
         )
 
-    current = {variable: entry(variable) for variable in range(len(sizes))}
+    current = {variable: entry(variable) for variable in neighbours}
     heap = sorted(current.values())
     while heap:
         top = heapq.heappop(heap)
