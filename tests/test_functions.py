@@ -226,6 +226,7 @@ remembered = functools.cache(die)
         (lambda: WEIGHTS[1:] + WEIGHTS[:1], "arithmetic on a whole array"),
         (lambda: [2 * row for row in MATRIX], "arithmetic on a whole array"),
         (lambda: sourceless(), "sourceless: Python has kept no source"),
+        (lambda: WEIGHTS == 0.25, "compare a whole array"),
         (lambda rng=GENERATOR: 1, "rng: a value of type Random"),
         (lambda: undefined, "NameError"),  # noqa: F821
     ],
@@ -237,6 +238,10 @@ def test_what_a_model_cannot_use_is_a_located_error(model, cause):
         __file__,
         model.__code__.co_firstlineno,
     )
+
+
+def test_an_array_can_be_searched_and_copied_to_a_list():
+    assert fractions(lambda: die() / 4 in WEIGHTS and list(WEIGHTS) * 2 != [], "result") == ["1/3"]
 
 
 def test_a_foreign_value_that_no_run_reads_is_harmless():

@@ -17,6 +17,7 @@ from typing import Any
 
 from holtzen.frontend.compiler import Code
 from holtzen.frontend.functions import Definition, parameter_names
+from holtzen.frontend.host_arrays import Arrays, ArrayStatements
 from holtzen.frontend.host_data import is_array, is_table, plain_data
 from holtzen.frontend.host_source import Sources
 from holtzen.frontend.language import HOLTZEN, LANGUAGE
@@ -24,7 +25,6 @@ from holtzen.frontend.machine import Machine, nothing
 from holtzen.frontend.mathematics import math_module
 from holtzen.frontend.predicates import Watcher
 from holtzen.frontend.scopes import PREDEFINED, Frame, Globals, Scope, function_scope
-from holtzen.frontend.statements import Statements
 from holtzen.frontend.values import SCALARS, UNBOUND, Cell, Dict, Entries, Function, List, Module, Set, Value
 from holtzen.ir.errors import InputError, Source
 
@@ -51,7 +51,7 @@ class Host:
         self.watcher = watcher
         self.foreign: dict[Cell, tuple[Any, Foreign]] = {}
         """What the host keeps in the variables that stay unbound. Only reading one is an error."""
-        self.arrays: set[List] = set()
+        self.arrays = Arrays()
         self.names_data = False
         """Whether any code that was read could call `data()`."""
         self._cells: dict[tuple[int, str], Cell] = {}
@@ -110,13 +110,8 @@ class Host:
     def _array(self, original: Any) -> Value:
         copy = self.value(plain_data(original))
         for array in [column for _, column in copy.value] if is_table(original) else [copy]:
-            self.note_array(array)
+            self.arrays.note(array)
         return copy
-
-    def note_array(self, value: Value) -> None:
-        if type(value) is List:
-            self.arrays.add(value)
-            self.arrays.update(row for row in value.value if type(row) is List)
 
     @cached_property
     def _math(self) -> Module:
@@ -165,11 +160,11 @@ def defaults_of(function: FunctionType) -> dict[str, Any]:
     return {name: own.default for name, own in parameters.items() if own.default is not own.empty}
 
 
-class HostStatements(Statements):
+class HostStatements(ArrayStatements):
     """Compiles the body of a live function. A name that it does not bind is the host's."""
 
     def __init__(self, host: Host, function: FunctionType, source: Source, variables: Globals) -> None:
-        super().__init__(host.machine, source, variables, host.watcher)
+        super().__init__(host.machine, source, variables, host.watcher, host.arrays)
         self.host = host
         self.live = function
 
@@ -223,26 +218,3 @@ class HostStatements(Statements):
             return cell.value
 
         return load
-
-    def read_item(self, node: ast.Subscript) -> Callable[[Value, Value], Value]:
-        read, host = super().read_item(node), self.host
-
-        def read_slice(source: Value, index: Value) -> Value:
-            part = read(source, index)
-            if type(source) is List and source in host.arrays:
-                host.note_array(part)
-            return part
-
-        return read_slice if isinstance(node.slice, ast.Slice) else read
-
-    def arithmetic(self, node: ast.BinOp | ast.AugAssign) -> Callable[[Value, Value], Value]:
-        apply, arrays = super().arithmetic(node), self.host.arrays
-
-        def apply_unless_array(a: Value, b: Value) -> Value:
-            """An array is held as a list, so `+` and `*` would silently join and repeat it."""
-            if (type(a) is List and a in arrays) or (type(b) is List and b in arrays):
-                self.machine.graph.span = self.span(node)
-                self.machine.fail("a model cannot do arithmetic on a whole array", "Loop over its items.")
-            return apply(a, b)
-
-        return apply_unless_array
