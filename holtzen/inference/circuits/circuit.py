@@ -91,7 +91,7 @@ class Circuit:
         moved = [ONE]
         for step, shape, terms in zip(other.steps[1:], other.shapes[1:], other.terms[1:], strict=True):
             if isinstance(step, tuple):
-                step = step._make((moved[step.left], moved[step.right], *step[2:]))
+                step = step._replace(left=moved[step.left], right=moved[step.right])
             moved.append(self.add(step, shape, terms))
         return [moved[register] for register in outputs]
 

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from holtzen.abstraction.subquery import SubQuery, Target
-from holtzen.inference import registry
 from holtzen.inference.circuits.walk import draw_positions
 from holtzen.inference.draws.results import Draws
 from holtzen.inference.many.listing import value_of
 from holtzen.inference.many.slots import with_slots
 from holtzen.inference.planner import Planner, Unsolved
-from holtzen.inference.protocol import Decline
+from holtzen.inference.protocol import Decline, Engine
 from holtzen.ir.errors import InputError, Source
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import TRUE, Node
@@ -78,8 +77,9 @@ def _require_drawable(model: Model, program: Program, count: int) -> None:
 def _draw(
     planner: Planner, nodes: list[Node], evidence: list[Node], count: int, generator: np.random.Generator
 ) -> Drawn:
+    planner.begin()
     whole = SubQuery([Target(tuple(nodes))], evidence)
-    samplers = [name for name in planner.allowed if registry.ENGINES[name].strongest == "sampled"]
+    samplers = [entry for entry in planner.allowed.values() if entry.strongest == "sampled"]
     declined: dict[str, str] = {}
     # With no evidence, simulation is as exact as a circuit, and cannot be too costly.
     simulable = samplers and not evidence and len(whole.nodes) > _FEW_NODES
@@ -94,11 +94,11 @@ def _draw(
 
         pinned, evidence = pin(Graph(), nodes, evidence)
         nodes, evidence = pinned, [node for node in evidence if node is not TRUE]
-    for name in samplers:
+    for engine in (entry.load() for entry in samplers):
         try:
-            return _by_sampler(name, nodes, evidence, count, generator)
+            return _by_sampler(engine, nodes, evidence, count, generator)
         except Decline as reason:
-            declined[name] = str(reason)
+            declined[engine.name] = str(reason)
     raise Unsolved(whole, declined or dict.fromkeys(planner.allowed, "it cannot draw these values"))
 
 
@@ -117,15 +117,15 @@ def _by_circuit(
 
 
 def _by_sampler(
-    name: str, nodes: list[Node], evidence: list[Node], count: int, generator: np.random.Generator
+    engine: Engine, nodes: list[Node], evidence: list[Node], count: int, generator: np.random.Generator
 ) -> Drawn:
     from holtzen.inference.draws.weighted import draw, is_coded
 
     distinct = [node for node in dict.fromkeys(nodes) if node.op != "const"]
     values = {node: _decoded(node, np.zeros(count, int)) for node in nodes if node.op == "const"}
     if not distinct:
-        return [values[node] for node in nodes], "exact", name, count
-    drawn = draw(registry.load(name), distinct, evidence, count, generator)
+        return [values[node] for node in nodes], "exact", engine.name, count
+    drawn = draw(engine, distinct, evidence, count, generator)
     if drawn is None:
         raise _Impossible
     for node, column in zip(distinct, drawn.columns, strict=True):
@@ -134,7 +134,12 @@ def _by_sampler(
         else:
             fits = node.domain.integral and np.abs(column).max() < 2.0**63
             values[node] = column.astype(np.int64) if fits else column
-    return [values[node] for node in nodes], "exact" if drawn.exact else "sampled", name, drawn.effective_size
+    return (
+        [values[node] for node in nodes],
+        "exact" if drawn.exact else "sampled",
+        engine.name,
+        drawn.effective_size,
+    )
 
 
 def _decoded(node: Node, positions: Array) -> Array:

@@ -11,11 +11,12 @@ import numpy as np
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference import registry
 from holtzen.inference.circuits.compiled import CircuitEngine, unbatched
+from holtzen.inference.coding import codes_of
 from holtzen.inference.planner import Planner
 from holtzen.inference.protocol import Budget, Decline
 from holtzen.inference.runs import Run
 from holtzen.ir.domain import BOOLEAN
-from holtzen.ir.node import Node, by_age
+from holtzen.ir.node import RANDOM_OPS, Node, ancestors, by_age
 from holtzen.ir.weights import Array
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _MOST_KEPT = 64
+_WIDEST_SLOT = 4096
 _PLANNING_WORK_PER_NODE = 50
 _WORST_SLOWDOWN = 2
 
@@ -56,7 +58,7 @@ class KeepingPlanner(Planner):
 
     def solve(self, subquery: SubQuery, sampled: bool) -> Run:
         given = [node for node in subquery.observations if node not in self.fixed and node.domain is BOOLEAN]
-        if not given or any(target.detail != "weights" for target in subquery.targets):
+        if not (given and subquery.finite) or any(target.detail != "weights" for target in subquery.targets):
             return super().solve(subquery, sampled)
         if self._firsts is None:
             self._firsts, self._circuits = Recent(), Recent()
@@ -80,20 +82,22 @@ class KeepingPlanner(Planner):
         return _First(subquery.observations, run, self.work - before)
 
 
-def _subject(condition: Node) -> Node:
-    """The node whose value the condition is about."""
-    if condition.op == "not":
-        return _subject(condition.args[0])
-    is_state = condition.op == "eq" and condition.args[1].op == "const" and condition.args[0].domain.listed
-    return condition.args[0] if is_state else condition
+def _subject(node: Node) -> Node:
+    """The oldest finite node that decides the condition by itself, such as `x` in `x + 1 < 3`."""
+    while node.op not in RANDOM_OPS:
+        inputs = {arg for arg in node.args if arg.op != "const"}
+        if len(inputs) != 1 or not 0 < (only := inputs.pop()).domain.size <= _WIDEST_SLOT:
+            break
+        node = only
+    return node
 
 
 def _holds(condition: Node, subject: Node) -> Array:
-    if condition is subject:
-        return np.array([False, True])
-    if condition.op == "not":
-        return ~_holds(condition.args[0], subject)
-    return np.array([value == condition.args[1].data for value in subject.domain.values])
+    """At each value of the subject."""
+    codes, constant = {subject: np.arange(subject.domain.size)}, np.zeros(subject.domain.size, int)
+    for node in ancestors([condition], [subject]):
+        codes[node] = codes_of(node, [codes.get(arg, constant) for arg in node.args])
+    return codes[condition].astype(bool)
 
 
 def _allowed(subjects: Sequence[Node], conditions: Sequence[Node]) -> list[Array]:

@@ -82,7 +82,7 @@ def _solve(
 
 def _gathered(query: Query, answers: Sequence[Answer | None]) -> RowAnswer:
     known = {row: answer for row, answer in enumerate(answers) if answer}
-    method = max((answer.method for answer in known.values()), key=METHODS.index, default="exact")  # type: ignore[arg-type]
+    method = max((answer.method for answer in known.values()), key=METHODS.index, default="exact")
     gathered = RowAnswer(query.text, query.kind, method)
     if query.kind == "distribution" and not any(answer.summary for answer in known.values()):
         blank = np.array([0 if answer else np.nan for answer in answers], float)

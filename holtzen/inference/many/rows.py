@@ -88,6 +88,7 @@ def _by_circuit(
 def _compile(
     model: Model, targets: Sequence[Target], evidence: Sequence[Node], scopes: Sequence[Scope]
 ) -> Slotted | None:
+    model.planner.begin()
     subquery, slots = with_slots(targets, evidence, scopes, Repeated)
     try:
         return (

@@ -33,7 +33,7 @@ class Plan(NamedTuple):
 def cheapest(problem: Problem, maximised: Collection[int] = (), repeats: int = 1) -> Plan:
     """The more `repeats` of the circuit are to be run, the longer a search it is worth."""
     search = _Search(problem, maximised, repeats)
-    if 1 < len(problem.scopes) and len(problem.sizes) <= _MOST_SPLIT_VARIABLES:
+    if len(problem.scopes) > 1 and len(problem.sizes) <= _MOST_SPLIT_VARIABLES:
         search.advance(2)
         if not search.is_good_enough and (plan := _in_parts(problem, search)):
             return plan
