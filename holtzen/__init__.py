@@ -13,8 +13,11 @@ if TYPE_CHECKING:
     from holtzen.api import abstract as abstract
     from holtzen.api import compile as compile
     from holtzen.api import infer as infer
+    from holtzen.api import sample as sample
+    from holtzen.extending import *  # noqa: F403
     from holtzen.inference.results import Answer as Answer
     from holtzen.inference.results import Result as Result
+    from holtzen.ir.errors import EngineError as EngineError
     from holtzen.ir.errors import HoltzenError as HoltzenError
     from holtzen.ir.errors import ImpossibleEvidence as ImpossibleEvidence
     from holtzen.ir.errors import InputError as InputError
@@ -51,9 +54,15 @@ __all__ = [  # noqa: F405
 # Names load on first use, so that the command line pays only for what it needs.
 _HOMES = {
     **dict.fromkeys(__all__, "runtime"),
-    **dict.fromkeys(("Compiled", "abstract", "compile", "infer"), "api"),
+    **dict.fromkeys(("Compiled", "abstract", "compile", "infer", "sample"), "api"),
+    **dict.fromkeys(("Bid", "Budget", "Decline", "Engine", "SubQuery", "Table", "Target"), "extending"),
+    **dict.fromkeys(
+        ("check_engine", "from_distribution", "from_samples", "register_engine", "simulate"), "extending"
+    ),
     **dict.fromkeys(("Answer", "Result"), "inference.results"),
-    **dict.fromkeys(("HoltzenError", "ImpossibleEvidence", "InputError", "NoAnswer"), "ir.errors"),
+    **dict.fromkeys(
+        ("EngineError", "HoltzenError", "ImpossibleEvidence", "InputError", "NoAnswer"), "ir.errors"
+    ),
 }
 
 

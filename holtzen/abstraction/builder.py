@@ -177,7 +177,8 @@ class _Builder:
 
     def _cuts(self, atom: Node) -> list[Node]:
         """Predicates that split an atom between independent parts of the program."""
-        if not self.owner.program.soft or len(self.current) + _MOST_FOUND > MOST_CONDITIONS:
+        program = self.owner.program
+        if not program.soft or program.calls or len(self.current) + _MOST_FOUND > MOST_CONDITIONS:
             return []
         from holtzen.abstraction.separation import found_predicates, separate
 

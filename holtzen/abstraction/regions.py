@@ -35,9 +35,12 @@ def _count(nodes: Iterable[Node]) -> int:
     return math.prod(node.domain.size for node in nodes)
 
 
-def find_regions(subquery: SubQuery) -> list[Region]:
-    """The regions, or nothing if there is no cut, or one too wide to tabulate."""
-    partition, inside = _grow(subquery.nodes)
+def find_regions(subquery: SubQuery, units: Iterable[set[Node]] = ()) -> list[Region]:
+    """The regions, or nothing if there is no cut, or one too wide to tabulate.
+
+    Each of the `units` lies within one region, whether or not it is continuous.
+    """
+    partition, inside = _grow(subquery.nodes, units)
     members, inputs, outputs = (defaultdict[Node, dict[Node, None]](dict) for _ in range(3))
     for node in subquery.nodes:
         home = partition.find(node) if node in inside else None
@@ -66,9 +69,12 @@ def find_regions(subquery: SubQuery) -> list[Region]:
     return [] if whole or too_wide else regions
 
 
-def _grow(nodes: list[Node]) -> tuple[Partition, set[Node]]:
+def _grow(nodes: list[Node], units: Iterable[set[Node]]) -> tuple[Partition, set[Node]]:
     """Soft nodes join their soft arguments. A finite function of one region alone joins that region."""
     partition, inside = Partition(), set()
+    for unit in units:
+        partition.join(min(unit, key=by_age), unit)
+        inside |= unit
     for node in nodes:
         soft = list(filter(is_soft, node.args))
         if soft or is_soft(node):

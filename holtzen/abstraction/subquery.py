@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from holtzen.ir.node import RANDOM_OPS, WEIGHT_OPS, Node, ancestors, is_soft, shape_key
+from holtzen.ir.program import Call
 
 Detail = Literal["weights", "mean", "variance", "quantiles", "best"]
 
@@ -51,6 +52,8 @@ class SubQuery:
         self.needs_evidence = needs_evidence
         """Whether the weights must be absolute. If not, each batch may be off by any common factor."""
         self.roots = roots_of(targets, observations)
+        self.call: Call | None = None
+        """Set if all its draws come from one call of a function that some engine lists in `functions`."""
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -73,7 +76,7 @@ class SubQuery:
     def key(self) -> Hashable:
         """Equal for sub-queries that must have equal solutions."""
         layout = tuple((target.shape, target.detail) for target in self.targets)
-        return shape_key(self.nodes, self.roots), layout, self.needs_evidence
+        return shape_key(self.nodes, self.roots), layout, self.needs_evidence, self.call and self.call[:2]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickled oldest first, each node finds its arguments already done, so no recursion grows deep.

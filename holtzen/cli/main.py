@@ -57,9 +57,11 @@ def _abstract(options: Namespace) -> str:
 
 
 def _engines(_: Namespace) -> str:
-    from holtzen.inference.registry import ENGINES
+    from holtzen.inference.registry import available
 
-    return "\n".join(f"{name:<12} {entry.strongest:<8} {entry.purpose}" for name, entry in ENGINES.items())
+    return "\n".join(
+        f"{name:<12} {entry.strongest:<8} {entry.purpose}" for name, entry in available().items()
+    )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -7,15 +7,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from holtzen.frontend.machine import Exit, Machine, Path
+from holtzen.frontend.native import is_concrete
 from holtzen.frontend.scopes import Frame
 from holtzen.frontend.unrolling import note_random_recursion
-from holtzen.frontend.values import UNBOUND, Cell, Dict, Entries, Function, Value
+from holtzen.frontend.values import UNBOUND, Cell, Dict, Entries, Function, List, Value
+from holtzen.ir.node import Node, next_serial
+from holtzen.ir.program import Call
 
 MOST_CALL_DEPTH = 1000
 """As in CPython by default."""
 
 RETURN = "return"
 _CALLS_PER_THREAD = 12
+_MOST_NOTED_CALLS = 10_000
 
 
 def parameter_names(signature: ast.arguments) -> list[str]:
@@ -43,7 +47,14 @@ class Definition:
             if named or len(args) != len(self.names) or len(args) != self.positional:
                 args = self._bind(machine, args, named, defaults)
             cells = [Cell(value, machine.now) for value in (*args, *[UNBOUND] * (self.size - len(args)))]
-            return self._run(machine, Frame(cells, parent))
+            start, observed, effects = next_serial(), len(machine.observations), machine.effects
+            value = self._run(machine, Frame(cells, parent))
+            if type(value) is Node and machine.effects > effects and len(machine.calls) < _MOST_NOTED_CALLS:
+                arguments = tuple([tuple(arg.value) if type(arg) is List else arg for arg in args])
+                if is_concrete(arguments):
+                    own = tuple([observation.holds for observation in machine.observations[observed:]])
+                    machine.calls.append(Call(self.name, arguments, value, own, start))
+            return value
 
         return Function(self.name, invoke)
 

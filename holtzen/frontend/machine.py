@@ -16,7 +16,7 @@ from holtzen.ir.equalities import continuous_draws
 from holtzen.ir.errors import InputError, Span
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import FALSE, TRUE, Node
-from holtzen.ir.program import Assume, Check, Guards, Observation, Statement
+from holtzen.ir.program import Assume, Call, Check, Guards, Observation, Statement
 
 if TYPE_CHECKING:
     from holtzen.frontend.columns import Columns
@@ -89,6 +89,7 @@ class Machine:
         self.observations: list[Observation] = []
         self.checks: list[Check] = []
         self.statements: list[Statement] = []
+        self.calls: list[Call] = []
         self.root = self.path = Path(None, TRUE, 0)
         self.trail: list[tuple[Cell, Any, int]] = []
         self.now = 0

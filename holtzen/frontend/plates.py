@@ -16,7 +16,7 @@ from holtzen.frontend.values import UNBOUND, Choice, Container, Stream, Value
 from holtzen.ir.equalities import is_real
 from holtzen.ir.errors import InputError
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import RANDOM_OPS, Node, ancestors, graft, is_soft, tainted
+from holtzen.ir.node import RANDOM_OPS, Node, ancestors, graft, is_soft, next_serial, tainted
 from holtzen.ir.pinning import pin
 from holtzen.ir.plate import Plate
 from holtzen.ir.program import Observation
@@ -24,7 +24,7 @@ from holtzen.ir.program import Observation
 
 def observe_rows(machine: Machine, source: Value, body: Callable[[Value], Any]) -> bool:
     """Run the loop as a plate and then its last row, which leaves the variables right. False if it cannot be."""
-    span, start = machine.span, machine.graph.nondet().serial
+    span, start = machine.span, next_serial()
     machine.columns = columns = Columns()
     try:
         with machine.trial():

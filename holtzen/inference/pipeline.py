@@ -27,14 +27,17 @@ class Pipeline:
     def __init__(
         self, program: Program, start: Span, planner: Planner, possibility: Possibility, tolerance: float
     ):
-        self.program = program
+        known = planner.begin()
+        self.program = program = program._replace(
+            calls=[call for call in program.calls[::-1] if call.name in known]
+        )
         self.start = start
         self.planner = planner
         self.possibility = possibility
         self.prover = possibility.prover
         self.tolerance = tolerance
         self.evidence = [observation.holds for observation in program.observations]
-        self.solver = Solver(self.planner, program.soft)
+        self.solver = Solver(self.planner, program.soft, program.calls)
 
     def infer(self) -> Result:
         try:

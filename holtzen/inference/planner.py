@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference import registry
 from holtzen.inference.circuits.compiled import CircuitEngine, Compiled
-from holtzen.inference.protocol import METHODS, Bid, Budget, Decline, Engine
+from holtzen.inference.protocol import METHODS, Bid, Budget, Decline, Engine, Method
 from holtzen.inference.runs import Run
 from holtzen.ir.errors import InputError, NoAnswer, nearest
+from holtzen.ir.program import Call
 
 MOST_EXACT_WORK = 30e6
 MOST_SAMPLING_WORK = 180e6
@@ -32,11 +33,14 @@ class Unsolved(NoAnswer):
 
 class Planner:
     def __init__(self, allowed: Collection[str] | None, seed: int) -> None:
+        engines = registry.available()
         for name in allowed or ():
-            if name not in registry.ENGINES:
-                advice = f"{nearest(name, registry.ENGINES)} The engines are {', '.join(registry.ENGINES)}."
+            if name not in engines:
+                advice = f"{nearest(name, engines)} The engines are {', '.join(engines)}."
                 raise InputError(f"there is no engine named {name!r}", advice=advice.strip())
-        self.allowed = [name for name in registry.ENGINES if not allowed or name in allowed]
+        self.allowed = {name: entry for name, entry in engines.items() if not allowed or name in allowed}
+        self.calls: Sequence[Call] = ()
+        """The calls at which the problem in hand may be cut."""
         self.seed = seed
         self.work = 0.0
         """The sum of the bids accepted so far."""
@@ -44,6 +48,11 @@ class Planner:
         self._declined: dict[Hashable, dict[str, str]] = {}
         self._seeds = 0
         self._most_exact_work = MOST_EXACT_WORK
+
+    def begin(self) -> set[str]:
+        """Start on a new question with a full budget. Gives the functions that the engines know."""
+        self._most_exact_work = MOST_EXACT_WORK
+        return {function for entry in self.allowed.values() for function in entry.functions}
 
     def solve(self, subquery: SubQuery, sampled: bool) -> Run:
         key = (
@@ -53,14 +62,13 @@ class Planner:
         )
         run = self._runs.get(key)
         if run is None or (run.method == "sampled" and not sampled):
-            names = [
-                name for name in self.allowed if sampled or registry.ENGINES[name].strongest != "sampled"
-            ]
-            run = self._runs[key] = self._solve(subquery, names, self._declined.setdefault(key, {}))
+            declined = self._declined.setdefault(key, {})
+            offers = _offers(subquery, self.allowed, "sampled" if sampled else "numeric", declined)
+            run = self._runs[key] = self._solve(subquery, offers, declined)
         return run
 
-    def _solve(self, subquery: SubQuery, names: list[str], declined: dict[str, str]) -> Run:
-        run, offers = Run("", "exact", "", subquery.lines), _offers(subquery, names, declined)
+    def _solve(self, subquery: SubQuery, offers: Iterator[Offer], declined: dict[str, str]) -> Run:
+        run = Run("", "exact", "", subquery.lines)
         effort, rare = float(FIRST_EFFORT), False
         offer: Offer
 
@@ -80,11 +88,9 @@ class Planner:
 
     def compile(self, subquery: SubQuery, any_engine: bool) -> tuple[Compiled, Run]:
         """A circuit for a finite sub-query with slots. Pure recombination may use `any_engine`."""
-        names = [
-            name
-            for name in (registry.ENGINES if any_engine else self.allowed)
-            if registry.ENGINES[name].strongest == "exact"
-        ]
+        entries = {
+            name: entry for name, entry in registry.BUILT_IN.items() if any_engine or name in self.allowed
+        }
         run = Run("", "exact", "", subquery.lines)
         declined: dict[str, str] = {}
 
@@ -93,7 +99,9 @@ class Planner:
                 raise Decline("it makes no circuit")
             return engine.compile(subquery, bid, Budget(work, 0, 0))
 
-        return self._accept(subquery, run, _offers(subquery, names, declined), declined, compile)[1], run
+        return self._accept(subquery, run, _offers(subquery, entries, "exact", declined), declined, compile)[
+            1
+        ], run
 
     def _accept(
         self,
@@ -134,11 +142,13 @@ def _chained(first: Offer, rest: Iterator[Offer]) -> Iterator[Offer]:
         yield offer
 
 
-def _offers(subquery: SubQuery, names: list[str], declined: dict[str, str]) -> Iterator[Offer]:
+def _offers(
+    subquery: SubQuery, entries: Mapping[str, registry.Entry], weakest: Method, declined: dict[str, str]
+) -> Iterator[Offer]:
     """Bids from best to worst. An engine is asked, and imported, only once it could have the best."""
 
     def floor(name: str) -> tuple[int, float]:
-        entry = registry.ENGINES[name]
+        entry = entries[name]
         return METHODS.index(entry.strongest), entry.least_work + entry.least_work_per_node * len(
             subquery.nodes
         )
@@ -146,17 +156,22 @@ def _offers(subquery: SubQuery, names: list[str], declined: dict[str, str]) -> I
     def rank(pair: tuple[Any, Bid]) -> tuple[int, float]:
         return METHODS.index(pair[1].method), pair[1].work
 
-    unasked = sorted((name for name in names if name not in declined), key=floor)
+    limit = METHODS.index(weakest)
+    unasked = sorted(
+        (name for name in entries if name not in declined and floor(name)[0] <= limit), key=floor
+    )
     bids: list[tuple[Engine, Bid]] = []
     while unasked or bids:
-        if unasked and (not bids or floor(unasked[0]) < rank(bids[0])):
-            engine = registry.load(unasked.pop(0))
+        if unasked and (not bids or floor(unasked[0]) <= rank(bids[0])):
+            engine = entries[unasked.pop(0)].load()
             try:
                 bids = sorted([*bids, (engine, engine.bid(subquery))], key=rank)
             except Decline as reason:
                 declined[engine.name] = str(reason)
             continue
         engine, bid = bids.pop(0)
+        if METHODS.index(bid.method) > limit:
+            return
         if bid.method == "sampled":
             yield engine, bid, MOST_SAMPLING_WORK
         else:

@@ -9,6 +9,7 @@ import numpy as np
 
 from holtzen.abstraction.prover import Prover
 from holtzen.abstraction.subquery import Target
+from holtzen.inference import registry
 from holtzen.inference.planner import Planner, Unsolved
 from holtzen.inference.runs import Scenario
 from holtzen.inference.solver import Joint, Solver
@@ -25,7 +26,7 @@ class Possibility:
 
     def __init__(self, prover: Prover) -> None:
         self.prover = prover
-        self.planner = Planner(None, 0)
+        self.planner = Planner(registry.BUILT_IN, 0)
 
     def can_hold(self, condition: Node, observations: Sequence[Observation]) -> bool:
         """For unrolling, where "yes" is the safe answer, and a proof that needs no sampling is enough."""

@@ -1,40 +1,113 @@
-"""The engines, by name. Each is imported when the planner first needs it."""
+"""The engines, by name: ours, those that are registered, and those that installed packages offer."""
 
 from __future__ import annotations
 
-from functools import cache
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from importlib import import_module
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from holtzen.inference.protocol import Engine, Method
+from holtzen.ir.errors import EngineError
+
+ENTRY_POINTS = "holtzen.engines"
 
 
 class Entry(NamedTuple):
-    location: str
+    load: Callable[[], Engine]
     strongest: Method
     """No bid of the engine is stronger, so it is not asked while a stronger method can serve."""
-    least_work: float
-    """No bid of the engine is cheaper, so it is not asked once another has bid less."""
     purpose: str
+    least_work: float = 0
+    """No bid of the engine is cheaper, so it is not asked, or imported, once another has bid less."""
     least_work_per_node: float = 0
-
-
-ENGINES = {
-    "elimination": Entry(
-        "elimination:Elimination", "exact", 0, "tables of small width: networks, chains, sums"
-    ),
-    "sdd": Entry(
-        "sdd:Sdd", "exact", 15_000, "logic, reachability and wide integers, by knowledge compilation", 20
-    ),
-    "analytic": Entry("analytic:Analytic", "numeric", 0, "thresholds, linear Gaussians and conjugate pairs"),
-    "quadrature": Entry("quadrature:Quadrature", "numeric", 20_000, "a few continuous draws, by integration"),
-    "sampling": Entry("sampling:Sampling", "sampled", 0, "anything that can be simulated, and rare events"),
-    "nuts": Entry("nuts:Nuts", "sampled", 3_000_000, "many continuous draws under evidence, with NumPyro"),
-}
+    functions: frozenset[str] = frozenset()
 
 
 @cache
-def load(name: str) -> Engine:
-    module, attribute = ENGINES[name].location.split(":")
-    engine: Engine = getattr(import_module(f"holtzen.inference.engines.{module}"), attribute)()
+def _built_in(name: str) -> Engine:
+    engine: Engine = getattr(import_module(f"holtzen.inference.engines.{name}"), name.capitalize())()
     return engine
+
+
+_TRAITS: dict[str, tuple[Any, ...]] = {
+    "elimination": ("exact", "tables of small width: networks, chains, sums"),
+    "sdd": ("exact", "logic, reachability and wide integers, by knowledge compilation", 15_000, 20),
+    "analytic": ("numeric", "thresholds, linear Gaussians and conjugate pairs"),
+    "quadrature": ("numeric", "a few continuous draws, by integration", 20_000),
+    "sampling": ("sampled", "anything that can be simulated, and rare events"),
+    "nuts": ("sampled", "many continuous draws under evidence, with NumPyro", 3_000_000),
+}
+BUILT_IN = {name: Entry(partial(_built_in, name), *traits) for name, traits in _TRAITS.items()}
+_registered: dict[str, Entry] = {}
+
+
+def available() -> dict[str, Entry]:
+    return BUILT_IN | _installed() | _registered
+
+
+def register_engine(engine: Engine) -> None:
+    """Let the planner use `engine` from now on, in place of any earlier one of its name."""
+    _registered.update(_entry(engine))
+
+
+@contextmanager
+def registered(engine: Engine) -> Iterator[None]:
+    """Only for a while."""
+    before = dict(_registered)
+    register_engine(engine)
+    try:
+        yield
+    finally:
+        del _registered[engine.name]
+        _registered.update(before)
+
+
+def _entry(engine: Any) -> dict[str, Entry]:
+    from holtzen.inference.custom.guard import Guarded
+
+    name = getattr(engine, "name", None)
+    if (
+        not isinstance(name, str)
+        or isinstance(engine, type)
+        or not (hasattr(engine, "bid") and hasattr(engine, "solve"))
+    ):
+        raise EngineError(
+            f"{engine!r} is not an engine", advice="Pass an object with `name`, `bid` and `solve`."
+        )
+    if name in BUILT_IN:
+        raise EngineError(f"the name {name!r} belongs to a built-in engine", advice="Choose another.")
+    guarded, purpose = Guarded(engine), (engine.__doc__ or "").strip().partition("\n")[0]
+    return {name: Entry(lambda: guarded, "exact", purpose, functions=guarded.functions)}
+
+
+@cache
+def _installed() -> dict[str, Entry]:
+    if not _some_package_offers_engines():
+        return {}
+    from importlib.metadata import entry_points
+
+    entries: dict[str, Entry] = {}
+    for point in entry_points(group=ENTRY_POINTS):
+        try:
+            engine = point.load()()
+        except Exception as error:
+            cause = f"the engine {point.name!r} failed to load: {type(error).__name__}: {error}"
+            raise EngineError(cause, advice="Fix or uninstall its package.") from error
+        entries |= _entry(engine)
+    return entries
+
+
+def _some_package_offers_engines() -> bool:
+    """`importlib.metadata` takes longer to import than a small query does to answer, so look first."""
+    for folder in sys.path:
+        for name in os.listdir(folder or ".") if Path(folder).is_dir() else ():  # noqa: PTH208
+            if name.endswith((".dist-info", ".egg-info")):
+                with suppress(OSError):
+                    if ENTRY_POINTS.encode() in Path(folder, name, "entry_points.txt").read_bytes():
+                        return True
+    return False

@@ -17,6 +17,7 @@ from holtzen.inference.protocol import Table
 from holtzen.inference.runs import Derived, derive, table_of
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import RANDOM_OPS, TRUE, Node, ancestors, graft
+from holtzen.ir.program import Call
 from holtzen.ir.weights import Weights
 
 TYPE_CHECKING = False
@@ -37,23 +38,30 @@ class Solved(NamedTuple):
 
 
 class Solver:
-    def __init__(self, planner: Planner, soft: bool) -> None:
+    def __init__(self, planner: Planner, soft: bool, calls: Sequence[Call] = ()) -> None:
         """Without `soft`, the program is known to hold only finite values."""
         self.planner = planner
         self.soft = soft
+        self.calls = calls
 
     def posterior(
         self, targets: Sequence[Target], observations: Sequence[Node], absolute: bool = False
     ) -> Posterior:
         """With `absolute`, samplers must also estimate the marginal likelihood."""
-        roots = roots_of(targets)
+        graph, roots = Graph(), roots_of(targets)
+        self.planner.calls = []
+        if self.calls:
+            from holtzen.abstraction.calls import pinned_calls
+
+            self.planner.calls, observations = pinned_calls(graph, self.calls, roots, observations)
         if not self.soft:
             return Posterior(self.planner, targets, {}, observations, absolute)
         from holtzen.abstraction.separation import separate
         from holtzen.ir.pinning import pin
 
-        graph = Graph()
-        rewritten = separate(graph, list(itertools.chain(*pin(graph, roots, observations))))
+        rewritten = list(itertools.chain(*pin(graph, roots, observations)))
+        # Separating could reach past a call's result, and so hide the call from the engine that knows it.
+        rewritten = rewritten if self.planner.calls else separate(graph, rewritten)
         changed = dict(zip(roots, rewritten, strict=False))
         return Posterior(self.planner, targets, changed, rewritten[len(roots) :], absolute)
 
@@ -163,10 +171,13 @@ class Posterior:
         return True
 
     def _joints(self, subquery: SubQuery, sampled: bool) -> list[Joint]:
-        if not subquery.finite:
+        if not subquery.finite or self._planner.calls:
+            from holtzen.abstraction.calls import calls_within, members_of, sole_call
             from holtzen.abstraction.regions import find_regions
 
-            if regions := find_regions(subquery):
+            calls = calls_within(self._planner.calls, subquery.nodes)
+            subquery.call = sole_call(calls, subquery.roots)
+            if regions := find_regions(subquery, map(members_of, calls)):
                 try:
                     return _by_regions(self._planner, subquery, regions, sampled)
                 except Unsolved:

@@ -37,6 +37,17 @@ def with_scenario_axis(table: Table) -> Table:
     )
 
 
+def without_scenario_axis(table: Table) -> Table:
+    """Of a table with one scenario."""
+    shape = table.log_weights.shape
+
+    def first(array: Any) -> Any:
+        return None if array is None else np.broadcast_to(array, shape)[..., 0]
+
+    fields = ("log_weights", "densities", "means", "variances")
+    return table._replace(**{field: first(getattr(table, field)) for field in fields})
+
+
 def cell_axes(table: Table) -> Axes:
     return tuple(range(table.log_weights.ndim - 1))
 

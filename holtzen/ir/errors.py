@@ -69,6 +69,10 @@ class NoAnswer(HoltzenError):
     """No engine can give a trustworthy answer within the limits."""
 
 
+class EngineError(NoAnswer):
+    """An engine that is not built in failed, or broke the protocol."""
+
+
 def nearest(name: str, known: Iterable[str], otherwise: str = "") -> str:
     """Advice that offers the known name closest to a misspelt one."""
     import difflib

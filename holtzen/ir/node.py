@@ -37,6 +37,11 @@ _serials = itertools.count()
 by_age: Callable[[Node], int] = attrgetter("serial")
 
 
+def next_serial() -> int:
+    """A number above that of every node so far, and below that of every later one."""
+    return next(_serials)
+
+
 class Node:
     """One value of a run. Its serial number exceeds those of its arguments."""
 

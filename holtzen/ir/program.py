@@ -49,6 +49,17 @@ class Assume(NamedTuple):
         return self.observation.span
 
 
+class Call(NamedTuple):
+    """A call of one of the model's functions that made draws, with arguments that are not random."""
+
+    name: str
+    arguments: tuple[Any, ...]
+    value: Node
+    observations: tuple[Node, ...]
+    start: int
+    """No node that the call made has a lower serial number."""
+
+
 class Loop(NamedTuple):
     """A loop or recursion that does not unroll. No engine takes these, so reading stops at the first."""
 
@@ -94,3 +105,4 @@ class Program(NamedTuple):
     """Whether it calls `nondet()`."""
     halted: bool = False
     """Whether every run crashed or was rejected before the end."""
+    calls: Sequence[Call] = ()

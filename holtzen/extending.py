@@ -1,0 +1,40 @@
+"""What an engine's author needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from holtzen.abstraction.subquery import SubQuery, Target
+from holtzen.api import Model, infer
+from holtzen.inference.custom.checking import KNOWN, Ask, check
+from holtzen.inference.custom.solutions import from_distribution, from_samples, simulate
+from holtzen.inference.protocol import Bid, Budget, Decline, Engine, Table
+from holtzen.inference.registry import register_engine
+
+__all__ = [
+    "Bid",
+    "Budget",
+    "Decline",
+    "Engine",
+    "SubQuery",
+    "Table",
+    "Target",
+    "check_engine",
+    "from_distribution",
+    "from_samples",
+    "register_engine",
+    "simulate",
+]
+
+
+def check_engine(engine: Engine, problems: Iterable[tuple[Model, str]] = ()) -> int:
+    """Try the engine alone on small models with known answers, and on each (model, query) of `problems`.
+
+    Gives how many it answered, and raises `EngineError` if it is wrong on any or declines them all.
+    """
+
+    def asking(model: Model, query: str) -> Ask:
+        return lambda engines: infer(model, query, engines=engines).answers[0]
+
+    cases = [*KNOWN, *((model, query, None) for model, query in problems)]
+    return check(engine, [(query, asking(model, query), truth) for model, query, truth in cases])
