@@ -93,6 +93,7 @@ class Evaluation:
             checks=trial.checks,
             soft=machine.graph.soft,
             adversarial=machine.adversarial,
+            calls=machine.calls,
         )
 
 

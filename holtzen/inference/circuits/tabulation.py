@@ -17,7 +17,6 @@ from holtzen.ir.distributions import NUMPY, Distribution
 from holtzen.ir.domain import Domain
 from holtzen.ir.node import Node
 from holtzen.ir.operators import FAILURES, OPERATORS
-from holtzen.ir.plate_weights import plate_log_weights
 from holtzen.ir.weights import Array, Weights, Wide, simplest_fraction
 
 _SAFE_INTEGER = 1 << 31
@@ -159,6 +158,8 @@ def observed_weights(node: Node, arguments: Sequence[Array], shape: tuple[int, .
     if node.op == "density":
         return Weights(shape, density)
     if node.op == "plate":
+        from holtzen.ir.plate_weights import plate_log_weights
+
         return Weights(shape, lambda: Wide.from_logs(*plate_log_weights(node.data, arguments)))
     numbers = np.nan_to_num(np.asarray(arguments[0], float), posinf=0)
     rational = math.prod(shape) <= 64
