@@ -55,11 +55,10 @@ class Scenarios:
 
     def half_widths(self, numbers: Derived[Array]) -> Array:
         values = self.estimate(numbers)[:, 0]
-        if numbers.method != "sampled":
-            return np.asarray(
-                np.nan_to_num(np.abs(values), posinf=0)
-                * (NUMERIC_ERROR if numbers.method == "numeric" else 0)
-            )
+        if (method := numbers.method) == "numeric":
+            return np.asarray(np.nan_to_num(np.abs(values), posinf=0) * NUMERIC_ERROR)
+        if method != "sampled":
+            return np.zeros(len(values))
         return _combined(list(self.errors(numbers).values()))
 
 

@@ -46,7 +46,7 @@ class Reporter:
             fresh = [run for run in own if run not in self._reported]
             if fresh or not place:
                 self._reported.update(fresh)
-                lines = sorted({line for run in own for line in run.lines})
+                lines = sorted({line for run in own for line in run.lines}) if own[1:] else own[0].lines
                 line = span.line if span.source is self.model or not lines else lines[-1]
                 reason = own[0].reason + (f" ({len(own):,} sub-queries)" if len(own) > 1 else "")
                 seconds = round(sum(run.seconds for run in fresh), 6)

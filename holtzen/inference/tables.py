@@ -26,8 +26,13 @@ _MANY_DENSITIES = 1 << 40
 
 
 def with_scenario_axis(table: Table) -> Table:
+    shape = np.shape(table.log_weights)
+
     def extended(array: Any) -> Any:
-        return None if array is None else np.broadcast_to(array, np.shape(table.log_weights))[..., None]
+        if array is None:
+            return None
+        fits = isinstance(array, np.ndarray) and array.shape == shape
+        return (array if fits else np.broadcast_to(array, shape))[..., None]
 
     return table._replace(
         log_weights=extended(table.log_weights),
