@@ -91,7 +91,7 @@ def limited(connection, seconds, path, infer):
     pyagrum.setNumberOfThreads(1)
     try:
         connection.send(timed(partial(pyagrum.loadBN, str(path)), infer))
-    except (MemoryError, RuntimeError, pyagrum.GumException):
+    except Exception:  # Out of memory, pyAgrum raises the base class.
         connection.send(None)
 
 

@@ -118,6 +118,11 @@ def test_the_frame_keeps_the_index_and_marks_impossible_rows():
     assert not frame.possible["bob"] and math.isnan(frame.flu["bob"])
 
 
+def test_a_condition_that_never_holds_makes_a_row_impossible():
+    result = holtzen.compile(CLINIC).infer_rows("flu", rows={"days > 9": [True, False]})
+    assert list(result.possible) == [False, True]
+
+
 def test_states_that_a_csv_reader_has_converted():
     model = "grade = categorical({'1': 0.5, '2': 0.5})\nok = 'True' if grade == '1' else 'False'"
     result = holtzen.compile(model).infer_rows(

@@ -10,6 +10,7 @@ from holtzen.frontend.evaluate import Evaluation
 from holtzen.inference.many.keeping import KeepingPlanner, Recent
 from holtzen.inference.pipeline import Pipeline
 from holtzen.inference.possibility import Possibility
+from holtzen.inference.workers import Workers
 from holtzen.ir.errors import InputError, Source
 from holtzen.ir.program import Program
 
@@ -30,7 +31,7 @@ class Model:
         self, source: Source, predicates: Sequence[Source], data: Mapping[str, Any], options: Options
     ):
         self.options = options
-        self.planner = KeepingPlanner(options.engines, options.seed)
+        self.planner = KeepingPlanner(options.engines, options.seed, Workers(options.jobs, options.scheduler))
         self.possibility = Possibility(Prover())
         self.evaluation = Evaluation(source, predicates, data, self.possibility.can_hold)
         self.planner.fixed = {own.holds for own in self._checked(self.evaluation.program).observations}

@@ -104,7 +104,7 @@ def _code(cell: Any, listing: Listing) -> int | None:
     for spelling in (value, *spellings):
         if (place := listing.place(spelling)) >= 0:
             return place
-    kinds = {int, float} if isinstance(value, int | float) else {type(value)} - {str}
+    kinds = {int, float, type(value)} if isinstance(value, int | float) else {type(value)} - {str}
     return NEVER if any(type(own) in kinds for own in listing.values) else None
 
 

@@ -59,7 +59,9 @@ class _Search:
 
     @property
     def is_good_enough(self) -> bool:
-        return self.arithmetic(self.best) < self._tried * _WORK_PER_SCORE * self._variables
+        """Each further order is less likely to be the best, so ever more work must be at stake."""
+        spent = self._tried * _WORK_PER_SCORE * self._variables
+        return self.arithmetic(self.best) < spent * max(self._tried - 1, 1)
 
     def advance(self, until: int) -> None:
         while self._tried < until and not (self.is_good_enough or self._hopeless):
