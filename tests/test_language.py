@@ -140,6 +140,11 @@ def test_large_integers_in_a_long_loop_stay_exact():
     assert holtzen.infer(source, "a").value == pytest.approx(1 / (1 + math.exp(-2000 * (1 - 0.999**2) / 2)))
 
 
+def test_an_input_first_read_in_a_branch_is_not_changed_for_the_other():
+    source = "if flip(0.25):\n    data('xs').append(1)\nn = len(data('xs'))\n"
+    assert holtzen.infer(source, "n == 1", data={"xs": []}).value == 0.25
+
+
 def test_missing_values_in_a_long_loop_observe_nothing():
     seen = [True, None, False, True] * 600
     source = "p = beta(1, 1)\nfor y in data('seen'):\n    observe(flip(p), y)\n"

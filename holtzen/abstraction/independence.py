@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from holtzen.abstraction.subquery import Target, roots_of
 from holtzen.ir.node import Node, ancestors, components, is_soft, tainted
+
+LARGE = 500
+"""A finite component with this many nodes is worth an engine, and a worker, of its own."""
 
 
 class Group(NamedTuple):
@@ -41,17 +44,29 @@ class Evidence:
 
 
 def groups(targets: Sequence[Target], evidence: Evidence) -> list[Group]:
-    """The targets that no soft node bears on, so that they stay exact; then the others, by connected component."""
+    """Targets that no soft node bears on are kept from the others, so that they stay exact."""
     soft = tainted(ancestors(roots_of(targets)), evidence.is_soft)
     finite = [target for target in targets if soft.isdisjoint(target.roots) and not target.moment]
     rest = [target for target in targets if target.moment or not soft.isdisjoint(target.roots)]
-    observations = evidence.bearing_on(rest)
-    partition = components(ancestors(roots_of(rest, observations)))
-    for target in rest:
+    return [*_connected(finite, evidence, LARGE), *_connected(rest, evidence, 0)]
+
+
+def _connected(targets: Sequence[Target], evidence: Evidence, least: int) -> list[Group]:
+    """One group for each connected component, except that those with fewer than `least` nodes share one."""
+    observations = evidence.bearing_on(targets)
+    nodes = ancestors(roots_of(targets, observations))
+    partition = components(nodes)
+    for target in targets:
         partition.join(target.roots[0], target.roots)
-    connected: dict[Node, Group] = defaultdict(lambda: Group([], []))
-    for target in rest:
-        connected[partition.find(target.roots[0])].targets.append(target)
+    sizes = Counter(map(partition.find, nodes))
+    connected: dict[Node | None, Group] = defaultdict(lambda: Group([], []))
+
+    def group_of(node: Node) -> Group:
+        home = partition.find(node)
+        return connected[home if sizes[home] >= least else None]
+
+    for target in targets:
+        group_of(target.roots[0]).targets.append(target)
     for node in observations:
-        connected[partition.find(node)].observations.append(node)
-    return [Group(finite, evidence.bearing_on(finite))] * bool(finite) + list(connected.values())
+        group_of(node).observations.append(node)
+    return list(connected.values())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -78,13 +79,33 @@ class SubQuery:
         layout = tuple((target.shape, target.detail) for target in self.targets)
         return shape_key(self.nodes, self.roots), layout, self.needs_evidence, self.call and self.call[:2]
 
+    @cached_property
+    def digest(self) -> int:
+        """A number that depends on the structure alone, and is the same in every process."""
+        place = {node: index for index, node in enumerate(self.nodes)}
+        digest = zlib.crc32(repr([place.get(root, root) for root in self.roots]).encode())
+        for node in self.nodes:
+            described = node.op, getattr(node.data, "name", ""), [place.get(arg, arg) for arg in node.args]
+            digest = zlib.crc32(repr(described).encode(), digest)
+            for array in (
+                [node.data.given]
+                if node.op == "table"
+                else node.data.columns.values()
+                if node.op == "plate"
+                else ()
+            ):
+                digest = zlib.crc32(array.tobytes(), digest)
+        return digest
+
     def __reduce__(self) -> tuple[Any, ...]:
-        # Pickled oldest first, each node finds its arguments already done, so no recursion grows deep.
-        return _restore, (self.nodes, self.targets, self.observations, self.needs_evidence)
+        # Pickled oldest first, each node finds its arguments done, and the new serial numbers keep their order.
+        return _restore, (self.nodes, self.call, self.targets, self.observations, self.needs_evidence)
 
 
 _PLACED = RANDOM_OPS | WEIGHT_OPS
 
 
-def _restore(_: list[Node], *fields: Any) -> SubQuery:
-    return SubQuery(*fields)
+def _restore(_: list[Node], call: Call | None, *fields: Any) -> SubQuery:
+    subquery = SubQuery(*fields)
+    subquery.call = call
+    return subquery

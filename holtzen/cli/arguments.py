@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+from collections.abc import Callable
 
 from holtzen import __version__
 
@@ -12,6 +13,7 @@ _EXAMPLES = """examples:
   holtzen infer model.py --query "x < 1" --predicates predicates.txt --explain
   holtzen infer alarm.bif --query HYPOVOLEMIA --given "BP == 'LOW'"
   holtzen abstract model.py --predicate "x < 3" --nondeterministic
+  holtzen sample model.py -n 500 > draws.csv
 
 exit status: 0 answered, 2 bad input, 3 no trustworthy answer within the limits"""
 
@@ -29,28 +31,28 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
-def _add_common(command: argparse.ArgumentParser, query_help: str) -> None:
+def _add_options(command: argparse.ArgumentParser, query_help: str, predicates: bool = True) -> None:
     def repeated(flag: str, metavar: str, text: str) -> None:
         command.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
 
+    def single(flag: str, kind: Callable[[str], object], default: object, metavar: str, text: str) -> None:
+        command.add_argument(flag, type=kind, default=default, metavar=metavar, help=text)
+
     command.add_argument("program", help="a .py model, a .ppl program, or a .bif or .bif.gz network")
     repeated("--query", "Q", query_help)
-    repeated("--predicates", "FILE", "a file with one predicate on each line")
-    repeated("--predicate", "P", "one predicate")
+    if not command.prog.endswith("abstract"):
+        repeated("--given", "CONDITION", "more evidence, applied last")
     repeated("--data", "FILE|NAME=VALUE", "input for data(): a CSV file, a JSON file, or one value")
     repeated("--engine", "NAME", "use only the engines named; `holtzen engines` lists them")
-    command.add_argument(
-        "--tolerance",
-        type=float,
-        default=0.01,
-        metavar="T",
-        help="the widest 95%% half-interval of a sampled probability (0.01)",
-    )
-    command.add_argument("--seed", type=int, default=0, metavar="N", help="the seed for sampling (0)")
-    command.add_argument("--timeout", type=_seconds, metavar="S", help="give up after this many seconds")
-    command.add_argument(
-        "--memory", type=_size, metavar="SIZE", help="give up past this much memory, such as 2G"
-    )
+    single("--seed", int, 0, "N", "the seed for sampling (0)")
+    single("--timeout", _seconds, None, "S", "give up after this many seconds")
+    single("--memory", _size, None, "SIZE", "give up past this much memory, such as 2G")
+    if predicates:
+        repeated("--predicates", "FILE", "a file with one predicate on each line")
+        repeated("--predicate", "P", "one predicate")
+        single("--tolerance", float, 0.01, "T", "the widest half-interval of a sampled probability (0.01)")
+        single("--jobs", int, 1, "N", "solve heavy sub-queries on this many processes (1)")
+        single("--scheduler", str, None, "ADDRESS", "solve them on the workers of this Dask scheduler")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -64,20 +66,22 @@ def parser() -> argparse.ArgumentParser:
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     infer = commands.add_parser("infer", help="answer queries about a program")
-    _add_common(
+    _add_options(
         infer, "an expression, E[x], Var[x], MAP[a, b] or log_evidence; by default, every random variable"
-    )
-    infer.add_argument(
-        "--given", action="append", default=[], metavar="CONDITION", help="more evidence, applied last"
     )
     infer.add_argument(
         "--explain", action="store_true", help="also show the Boolean program and each sub-query"
     )
     infer.add_argument("--json", action="store_true", help="print the report as JSON")
+    infer.add_argument("--plot", metavar="FILE", help="also draw the answers, as a .png or .svg file")
 
     abstract = commands.add_parser("abstract", help="print a program's Boolean abstraction")
-    _add_common(abstract, "a Boolean expression whose atoms become predicates")
+    _add_options(abstract, "a Boolean expression whose atoms become predicates")
     abstract.add_argument("--nondeterministic", action="store_true", help="leave each open choice as *")
+
+    sample = commands.add_parser("sample", help="print draws from the posterior, as CSV")
+    _add_options(sample, "an expression to draw; by default, every random variable", predicates=False)
+    sample.add_argument("-n", type=int, default=1000, help="how many draws (1000)")
 
     commands.add_parser("engines", help="list the engines")
     return main

@@ -23,19 +23,24 @@ def _settings(options: Namespace) -> dict[str, Any]:
         from holtzen.frontend.data import read_data
 
         data = read_data(options.data)
-    return {
-        "predicates": [*map(Path, options.predicates), *options.predicate],
-        "data": data,
-        "engines": options.engine,
-        "tolerance": options.tolerance,
-        "seed": options.seed,
-    }
+    settings = {"data": data, "engines": options.engine, "seed": options.seed}
+    if options.command == "sample":
+        return settings
+    predicates = [*map(Path, options.predicates), *options.predicate]
+    parallel = {"jobs": options.jobs, "scheduler": options.scheduler}
+    return {**settings, **parallel, "predicates": predicates, "tolerance": options.tolerance}
 
 
 def _infer(options: Namespace) -> str:
     from holtzen.api import infer
 
+    if options.plot:
+        from holtzen.inference.plots import require_plottable
+
+        require_plottable(options.plot)
     result = infer(Path(options.program), options.query, given=options.given, **_settings(options))
+    if options.plot:
+        result.plot(options.plot, options.explain)
     if options.json:
         import json
 
@@ -56,12 +61,27 @@ def _abstract(options: Namespace) -> str:
     )
 
 
+def _sample(options: Namespace) -> str:
+    from holtzen.api import sample
+
+    draws = sample(
+        Path(options.program), options.query, n=options.n, given=options.given, **_settings(options)
+    )
+    print(draws.description, file=sys.stderr)
+    text = io.StringIO()
+    draws.to_csv(text)
+    return text.getvalue().removesuffix("\n")
+
+
 def _engines(_: Namespace) -> str:
     from holtzen.inference.registry import available
 
     return "\n".join(
         f"{name:<12} {entry.strongest:<8} {entry.purpose}" for name, entry in available().items()
     )
+
+
+_COMMANDS = {"infer": _infer, "abstract": _abstract, "sample": _sample, "engines": _engines}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -72,10 +92,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         enforce(*limits)
     try:
-        print(
-            {"infer": _infer, "abstract": _abstract, "engines": _engines}[options.command](options),
-            flush=True,
-        )
+        print(_COMMANDS[options.command](options), flush=True)
     except HoltzenError as error:
         print(error if error.span else f"holtzen: {error}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, InputError) else NO_ANSWER

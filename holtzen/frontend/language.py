@@ -49,7 +49,12 @@ def _data(machine: Machine, name: Value, default: Value = UNBOUND) -> Value:
     if name not in machine.data:
         return default
     if name not in machine.inputs:
-        machine.inputs[name] = adopt(machine, machine.data[name])
+        # The input was there before any branch, so a change to it in one arm must be undone for the other.
+        now, machine.now = machine.now, 0
+        try:
+            machine.inputs[name] = adopt(machine, machine.data[name])
+        finally:
+            machine.now = now
     return machine.inputs[name]
 
 

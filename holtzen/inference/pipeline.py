@@ -41,7 +41,8 @@ class Pipeline:
 
     def infer(self) -> Result:
         try:
-            return self._infer()
+            with self.planner.workers.open():
+                return self._infer()
         except OverflowError:
             raise NoAnswer(
                 "a number in this query is too large for a float", self.start, "Rescale it."
@@ -73,7 +74,7 @@ class Pipeline:
             for question, joint in zip(group, joints, strict=True):
                 question.joints = [joint]
         measures = {place: question.measure() for place, question in questions.items()}
-        scenarios = refine(list(measures.values()))
+        scenarios = refine(list(measures.values()), self.planner.workers)
         answers = bounded | {
             place: questions[place].answer(measure.numbers, scenarios) for place, measure in measures.items()
         }
@@ -83,6 +84,10 @@ class Pipeline:
         )
 
     def abstract(self, nondeterministic: bool) -> str:
+        with self.planner.workers.open():
+            return self._abstract(nondeterministic)
+
+    def _abstract(self, nondeterministic: bool) -> str:
         queries = self.program.queries
         for query in queries:
             if query.kind != "probability":
@@ -106,7 +111,7 @@ class Pipeline:
         chances = [
             Probability.of(theta.joint, theta.decision.span, self.tolerance) for theta in solved[0].thetas
         ]
-        scenarios = refine([chance.measure() for chance in chances])
+        scenarios = refine([chance.measure() for chance in chances], self.planner.workers)
         return Reporter(solved, scenarios, self.start.source).abstractions()[0].text
 
     def _solve(

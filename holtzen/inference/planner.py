@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import time
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from holtzen.abstraction.subquery import SubQuery
@@ -11,6 +13,7 @@ from holtzen.inference import registry
 from holtzen.inference.circuits.compiled import CircuitEngine, Compiled
 from holtzen.inference.protocol import METHODS, Bid, Budget, Decline, Engine, Method
 from holtzen.inference.runs import Run
+from holtzen.inference.workers import Task, Workers
 from holtzen.ir.errors import InputError, NoAnswer, nearest
 from holtzen.ir.program import Call
 
@@ -22,6 +25,9 @@ _LARGEST_CACHED = 5000
 
 T = TypeVar("T")
 
+_exact_work_left = ContextVar("exact_work_left", default=MOST_EXACT_WORK)
+"""The parts of a problem that was too hard as a whole do not each get as long again."""
+
 
 class Unsolved(NoAnswer):
     def __init__(self, subquery: SubQuery, reasons: dict[str, str]) -> None:
@@ -32,7 +38,8 @@ class Unsolved(NoAnswer):
 
 
 class Planner:
-    def __init__(self, allowed: Collection[str] | None, seed: int) -> None:
+    def __init__(self, allowed: Collection[str] | None, seed: int, workers: Workers | None = None) -> None:
+        self.workers = workers or Workers()
         engines = registry.available()
         for name in allowed or ():
             if name not in engines:
@@ -46,12 +53,11 @@ class Planner:
         """The sum of the bids accepted so far."""
         self._runs: dict[Hashable, Run] = {}
         self._declined: dict[Hashable, dict[str, str]] = {}
-        self._seeds = 0
-        self._most_exact_work = MOST_EXACT_WORK
+        self._busy: set[Hashable] = set()
 
     def begin(self) -> set[str]:
         """Start on a new question with a full budget. Gives the functions that the engines know."""
-        self._most_exact_work = MOST_EXACT_WORK
+        _exact_work_left.set(MOST_EXACT_WORK)
         return {function for entry in self.allowed.values() for function in entry.functions}
 
     def solve(self, subquery: SubQuery, sampled: bool) -> Run:
@@ -60,22 +66,27 @@ class Planner:
             if len(subquery.nodes) <= _LARGEST_CACHED or not subquery.finite
             else (subquery.targets, subquery.observations)
         )
-        run = self._runs.get(key)
-        if run is None or (run.method == "sampled" and not sampled):
-            declined = self._declined.setdefault(key, {})
-            offers = _offers(subquery, self.allowed, "sampled" if sampled else "numeric", declined)
-            run = self._runs[key] = self._solve(subquery, offers, declined)
-        return run
+        with self.workers.alone_with(key, self._busy):
+            run = self._runs.get(key)
+            if run is None or (run.method == "sampled" and not sampled):
+                declined = self._declined.setdefault(key, {})
+                offers = _offers(subquery, self.allowed, "sampled" if sampled else "numeric", declined)
+                run = self._runs[key] = self._solve(subquery, offers, declined)
+            return run
 
     def _solve(self, subquery: SubQuery, offers: Iterator[Offer], declined: dict[str, str]) -> Run:
         run = Run("", "exact", "", subquery.lines)
-        effort, rare = float(FIRST_EFFORT), False
+        effort, rare, rounds = float(FIRST_EFFORT), False, itertools.count()
+        tasks: dict[str, Task] = {}
         offer: Offer
 
         def solve(engine: Engine, bid: Bid, work: float) -> None:
-            self._seeds += 1
-            budget = Budget(work, hash((self.seed, self._seeds)) % (1 << 31), effort, rare)
-            run.solution = engine.solve(subquery, bid, budget)
+            # A seed comes from the sub-query itself, so it does not depend on what was solved before.
+            seed = (
+                hash((self.seed, subquery.digest, next(rounds))) % (1 << 31) if bid.method == "sampled" else 0
+            )
+            task = tasks.setdefault(engine.name, Task(self.workers, engine, subquery, bid))
+            run.solution = task.solve(Budget(work, seed, effort, rare))
 
         def refine(growth: float, needs_rare: bool) -> None:
             nonlocal effort, rare, offer
@@ -83,7 +94,8 @@ class Planner:
             offer = self._accept(subquery, run, _chained(offer, offers), declined, solve)[0]
 
         offer = self._accept(subquery, run, offers, declined, solve)[0]
-        run.refine = refine
+        if run.method == "sampled":
+            run.refine = refine
         return run
 
     def compile(self, subquery: SubQuery, any_engine: bool) -> tuple[Compiled, Run]:
@@ -99,9 +111,8 @@ class Planner:
                 raise Decline("it makes no circuit")
             return engine.compile(subquery, bid, Budget(work, 0, 0))
 
-        return self._accept(subquery, run, _offers(subquery, entries, "exact", declined), declined, compile)[
-            1
-        ], run
+        offers = _offers(subquery, entries, "exact", declined)
+        return self._accept(subquery, run, offers, declined, compile)[1], run
 
     def _accept(
         self,
@@ -116,16 +127,15 @@ class Planner:
             for engine, bid, work in offers:
                 try:
                     result = act(
-                        engine, bid, work if bid.method == "sampled" else min(work, self._most_exact_work)
+                        engine, bid, work if bid.method == "sampled" else min(work, _exact_work_left.get())
                     )
                 except Decline as reason:
                     if bid.method == "exact" and bid.work <= work == MOST_EXACT_WORK:
-                        # The parts of a program that was too hard as a whole do not each get as long.
-                        self._most_exact_work = max(self._most_exact_work / 8, MOST_EXACT_WORK / 100)
+                        _exact_work_left.set(max(_exact_work_left.get() / 8, MOST_EXACT_WORK / 100))
                     declined[engine.name] = str(reason)
                     continue
                 self.work += bid.work
-                run.engine, run.method, run.reason = engine.name, bid.method, bid.reason
+                run.engine, run.method, run.reason, run.work = engine.name, bid.method, bid.reason, bid.work
                 return (engine, bid, work), result
         finally:
             run.seconds += time.perf_counter() - start

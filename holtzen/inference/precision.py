@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from holtzen.inference.runs import Derived, Run, Scenario
+from holtzen.inference.workers import Workers
 from holtzen.ir.errors import NoAnswer, Span
 from holtzen.ir.weights import Array
 
@@ -69,7 +70,7 @@ def _combined(errors: Sequence[tuple[Array, Array]]) -> Array:
     )
 
 
-def refine(measures: Sequence[Measure]) -> Scenarios:
+def refine(measures: Sequence[Measure], workers: Workers) -> Scenarios:
     """Sample until every measure is within its tolerance, spending on the runs that contribute most error."""
     for remaining in range(_MOST_ROUNDS, -1, -1):
         scenarios = Scenarios()
@@ -85,8 +86,7 @@ def refine(measures: Sequence[Measure]) -> Scenarios:
                 growths[run] = max(growth, before[0]), rare or before[1]
         if not growths:
             break
-        for run, request in growths.items():
-            run.refine(*request)
+        workers.map(lambda request: request[0].refine(*request[1]), list(growths.items()))
     return scenarios
 
 

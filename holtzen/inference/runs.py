@@ -22,7 +22,7 @@ class Run:
         self.method = method
         self.reason = reason
         self.lines = lines
-        self.seconds = 0.0
+        self.seconds = self.work = 0.0
         self.solution: Solution = ()
         self.refine: Callable[[float, bool], None] = lambda growth, rare: None
         """Sample more: by what factor, and whether rare cells are what matters."""

@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from holtzen.abstraction.independence import Evidence, Group, groups
+from holtzen.abstraction.independence import LARGE, Evidence, Group, groups
 from holtzen.abstraction.subquery import SubQuery, Target, roots_of
 from holtzen.inference import tables
 from holtzen.inference.planner import MOST_EXACT_WORK, Planner, Unsolved
@@ -20,7 +20,6 @@ from holtzen.ir.node import RANDOM_OPS, TRUE, Node, ancestors, graft
 from holtzen.ir.program import Call
 from holtzen.ir.weights import Weights
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from holtzen.abstraction.regions import Region
 
@@ -117,9 +116,10 @@ class Posterior:
             pending.remove(target)
             self._settle(Group([target], self._observations), sampled)
         whole = self._subquery(Group(pending, self._observations))
-        if pending and not (whole.finite and not sampled and self._attempt(whole, False)):
-            for group in groups(pending, Evidence(self._observations)):
-                self._settle(group, sampled)
+        at_once = whole.finite and not sampled and (len(pending) == 1 or len(whole.nodes) < LARGE)
+        if pending and not (at_once and self._attempt(whole, False)):
+            apart = groups(pending, Evidence(self._observations))
+            self._planner.workers.map(partial(self._settle, sampled=sampled), apart)
 
     def is_solved(self, target: Target) -> bool:
         return self._layouts[target].target in self._solved
@@ -135,8 +135,8 @@ class Posterior:
         """Tables whose totals multiply to the weight of all the evidence. They begin with `first`'s, if given."""
         joints = [self.joint(first)] if first else []
         counted = set(self._solved[self._layouts[first].target].weighed if first else ())
-        for solved in self._solved.values():
-            if solved.weighed and counted.isdisjoint(solved.weighed):
+        for solved in (self._solved.get(layout.target) for layout in self._layouts.values()):
+            if solved and solved.weighed and counted.isdisjoint(solved.weighed):
                 joints.append(solved.joint)
                 counted.update(solved.weighed)
         for part in Evidence([node for node in self._observations if node not in counted]).parts():
@@ -199,12 +199,15 @@ def _by_regions(
     for target in subquery.targets:
         if target.moment and target.moment not in inside:
             raise Unsolved(subquery, {})
-    for region in regions:
+
+    def solve(region: Region) -> tuple[list[Target], list[Joint]]:
         own = [target for target in subquery.targets if target.moment in region.members]
         asked = [Target(region.outputs, target.moment, target.detail) for target in own] or [
             Target(region.outputs)
         ]
-        joints = _solve_rows(planner, subquery, region, asked, sampled)
+        return own, _solve_rows(planner, subquery, region, asked, sampled)
+
+    for region, (own, joints) in zip(regions, planner.workers.map(solve, regions), strict=True):
         moments.update(zip(own, joints, strict=False))
         slot = Weights(tuple(node.domain.size for node in region.border))
         slots[slot] = joints[0]
@@ -236,27 +239,30 @@ def _solve_rows(
     planner: Planner, subquery: SubQuery, region: Region, targets: list[Target], sampled: bool
 ) -> list[Joint]:
     sampled = sampled and region.rows <= _MOST_SAMPLED_ROWS
-    roots, rows, start = roots_of(targets), [], planner.work
-    for values in itertools.product(*(node.domain.values for node in region.inputs)):
+    roots, absolute = roots_of(targets), subquery.needs_evidence or region.rows > 1
+
+    def solve(values: tuple[Any, ...]) -> list[Joint]:
         graph = Graph()
         given = {node: graph.node(value) for node, value in zip(region.inputs, values, strict=True)}
         special = graph.substitute([*roots, *region.observations], given)
-        absolute = subquery.needs_evidence or region.rows > 1
         row = Posterior(
             planner, targets, dict(zip(roots, special, strict=False)), special[len(roots) :], absolute
         )
         row.solve(targets, False)
         if sampled:
             row.solve(targets, True)
-        rows.append(
-            [derive(tables.product, *row.evidence(sampled, targets[0])), *map(row.joint, targets[1:])]
-        )
+        joints = [derive(tables.product, *row.evidence(sampled, targets[0])), *map(row.joint, targets[1:])]
         if (
             not sampled
-            and (planner.work - start) / len(rows) * region.rows > MOST_EXACT_WORK
-            and len(rows) < region.rows
+            and region.rows > 1
+            and sum(run.work for run in joints[0].runs) * region.rows > MOST_EXACT_WORK
         ):
             raise Unsolved(subquery, {})
+        return joints
+
+    rows = planner.workers.map(
+        solve, list(itertools.product(*(node.domain.values for node in region.inputs)))
+    )
     shape = tuple(node.domain.size for node in region.inputs)
     return [
         derive(lambda *parts: tables.stacked(parts, shape), *column) for column in zip(*rows, strict=True)

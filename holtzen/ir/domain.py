@@ -52,6 +52,13 @@ class Domain:
             self._positions = {identity(item): index for index, item in enumerate(self.values)}
         return self._positions.get(identity(value), -1)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(self.values, range):
+            return integers, (self.low, self.high)
+        if self.size > 1:
+            return of_values, (self.values,)
+        return Domain, (self.kind, self.low, self.high, self.values, self.atomless)
+
     def __repr__(self) -> str:
         return f"Domain({self.kind}, {self.values if self.size else (self.low, self.high)})"
 

@@ -55,6 +55,11 @@ class Node:
         self.span = span
         self.serial = next(_serials)
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if self is TRUE or self is FALSE:
+            return "TRUE" if self.data else "FALSE"
+        return Node, (self.op, self.args, self.data, self.domain, self.span)
+
     def __repr__(self) -> str:
         return repr(self.data) if self.op == "const" else f"<{self.op} #{self.serial}>"
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from holtzen.ir.node import Node
+from holtzen.ir.node import Node, ancestors
 from holtzen.ir.weights import Array
 
 
@@ -20,3 +21,11 @@ class Plate:
         """One value for each row: all floats, all integers or all Booleans."""
         self.densities = tuple(densities)
         """The "density" nodes that weigh each row."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (ancestors(self.densities), self.parameters, self.columns, self.densities)
+
+
+def _restore(_: list[Node], *fields: Any) -> Plate:
+    """The nodes come first, oldest first, so that they keep their order."""
+    return Plate(*fields)
