@@ -25,9 +25,11 @@ def test_command(command, output, capsys, monkeypatch):
     assert capsys.readouterr().out == output
 
 
-def test_python_examples(monkeypatch):
+@pytest.mark.parametrize("page", ["python.md", "writing-an-engine.md"])
+def test_python_examples(page, monkeypatch):
     monkeypatch.chdir(ROOT)
-    failed, attempted = doctest.testfile("docs/commands.md", module_relative=False, encoding="utf-8")
+    monkeypatch.setattr("holtzen.inference.registry._registered", {})
+    failed, attempted = doctest.testfile(f"docs/{page}", module_relative=False, encoding="utf-8")
     assert attempted and not failed
 
 
