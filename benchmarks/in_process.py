@@ -122,15 +122,23 @@ def rows_by_state(result):
     return {answer.query: answer.distribution for answer in result.answers}
 
 
+def readable(path):
+    try:
+        return pyagrum.loadBN(str(path))
+    except pyagrum.GumException:
+        return None
+
+
 def race(label, path, ours, by_state, theirs):
     read, infer, result = timed(partial(holtzen.compile, path), ours)
     line = f"| {path.stem} | {label} | {read:.4f} | {infer:.4f} |"
-    peer = fastest_peer(path, theirs)
+    network = readable(path)
+    peer = fastest_peer(path, theirs) if network else None
     if not peer:
-        print(f"{line} | over the limits | | | | |", flush=True)
+        print(f"{line} | | {'over the limits' if network else 'cannot read the file'} | | | |", flush=True)
         return
     peer_read, peer_infer, expected, setting = peer
-    network, answers = pyagrum.loadBN(str(path)), by_state(result)
+    answers = by_state(result)
     gap = max(
         np.abs(answers[name].get(state, 0) - table[..., place]).max()
         for name, table in expected.items()
