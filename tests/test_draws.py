@@ -76,6 +76,11 @@ def test_rejection_is_exact_for_continuous_values():
     assert stats.kstest(draws["x"], stats.truncnorm(1, np.inf).cdf).pvalue > 1e-3
 
 
+def test_a_value_that_comes_from_one_of_two_branches():
+    draws = sample("x = uniform(0, 1) if flip(0.25) else uniform(1, 4)", n=3000)
+    assert stats.kstest(draws["x"], stats.uniform(0, 4).cdf).pvalue > 1e-3
+
+
 def test_resampled_draws_of_a_conjugate_pair():
     model = "mu = normal(0, 1)\ny = normal(mu, 1)\nnext = normal(mu, 1)"
     draws, again = (sample(model, n=2000, given="y == 2") for _ in range(2))

@@ -110,6 +110,7 @@ def _draw(
     bid, recorders = engine.bid(subquery), list[_Recorder]()
     if not isinstance(bid.plan, Campaign):
         raise Decline("it does not give out its draws")
+    bid.plan.stratified = False
     bid.plan.ladder = _recording(bid.plan.ladder, subquery.targets, recorders, generator, sums)
     effort = float(max(count, FIRST_EFFORT))
     for remaining in range(_MOST_ROUNDS, -1, -1):
