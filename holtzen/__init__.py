@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from holtzen.api import infer as infer
     from holtzen.api import sample as sample
     from holtzen.extending import *  # noqa: F403
+    from holtzen.inference.draws.results import Draws as Draws
+    from holtzen.inference.many.results import RowAnswer as RowAnswer
+    from holtzen.inference.many.results import RowResults as RowResults
     from holtzen.inference.results import Answer as Answer
     from holtzen.inference.results import Result as Result
     from holtzen.ir.errors import EngineError as EngineError
@@ -60,6 +63,8 @@ _HOMES = {
         ("check_engine", "from_distribution", "from_samples", "register_engine", "simulate"), "extending"
     ),
     **dict.fromkeys(("Answer", "Result"), "inference.results"),
+    **dict.fromkeys(("RowAnswer", "RowResults"), "inference.many.results"),
+    "Draws": "inference.draws.results",
     **dict.fromkeys(
         ("EngineError", "HoltzenError", "ImpossibleEvidence", "InputError", "NoAnswer"), "ir.errors"
     ),

@@ -134,7 +134,7 @@ def _read(model: Model) -> Any:
 
 
 def _listed(texts: Texts) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(texts)
+    return [texts] if isinstance(texts, str) else list(texts or ())
 
 
 def _sources(role: str, texts: Texts) -> list[Source]:

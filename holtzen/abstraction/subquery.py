@@ -74,6 +74,15 @@ class SubQuery:
         """The source lines of its draws and densities."""
         return sorted({node.span.line for node in self.nodes if node.span and node.op in _PLACED})
 
+    def over(self, changed: Mapping[Node, Node], weights: Iterable[Node] = ()) -> SubQuery:
+        """The same with some nodes rewritten, unless that would change the layout of a table."""
+        if not changed or any(
+            changed.get(cell, cell).domain is not cell.domain for t in self.targets for cell in t.cells
+        ):
+            return self
+        observations = [*(changed.get(node, node) for node in self.observations), *weights]
+        return SubQuery([target.over(changed) for target in self.targets], observations, self.needs_evidence)
+
     def key(self) -> Hashable:
         """Equal for sub-queries that must have equal solutions."""
         layout = tuple((target.shape, target.detail) for target in self.targets)

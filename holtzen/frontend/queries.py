@@ -136,7 +136,7 @@ class Asker:
         nodes = tuple(found)
         if not all(node.domain.size for node in nodes) and (kind == "map" or type(value) is not Node):
             what = "MAP" if kind == "map" else "a joint distribution"
-            advice = "Ask about each such value by itself, or round it."
+            advice = "Ask for the distribution of each such value by itself, or bound it, as in min(n, 100)."
             raise InputError(f"{what} needs values that are finite in number", span, advice)
         return Query(
             text, kind, nodes, span, assemble=lambda values: thaw(dict(zip(nodes, values, strict=True)))

@@ -55,8 +55,7 @@ class Pipeline:
             self._set_adversary_aside()
         queries = {place: query for place, query in enumerate(program.queries) if place not in bounded}
         questions = {
-            place: question_for(query, self.tolerance, bool(self.evidence))
-            for place, query in queries.items()
+            place: question_for(query, self.tolerance, self.evidence) for place, query in queries.items()
         }
         chances = [question for question in questions.values() if question.query.kind == "probability"]
         # The user's predicates make one program. Otherwise each query has its own, and they share sub-queries.

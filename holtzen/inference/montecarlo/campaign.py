@@ -15,6 +15,7 @@ from holtzen.abstraction.prover import Prover
 from holtzen.abstraction.subquery import SubQuery, Target
 from holtzen.inference.montecarlo.estimation import Estimate, Ladder
 from holtzen.inference.montecarlo.model import Session
+from holtzen.inference.montecarlo.strata import Strata
 from holtzen.inference.montecarlo.tally import BATCHES
 from holtzen.inference.montecarlo.tempering import NoSurvivor
 from holtzen.inference.protocol import Budget, Decline, Solution, Table
@@ -39,7 +40,10 @@ _UNSEEN_HITS = 3
 
 class Campaign:
     def __init__(self, subquery: SubQuery, ladder: Ladder) -> None:
-        self._subquery = subquery
+        self._asked = self._subquery = subquery
+        self._strata: list[Strata] = []
+        self.stratified = True
+        """Whether the branches under a moment get cells of their own."""
         self.ladder = ladder
         self._session = Session()
         self._prover = Prover()
@@ -51,20 +55,27 @@ class Campaign:
 
     def solve(self, budget: Budget) -> Solution:
         self._session.begin(budget.seed, budget.work)
+        if not self._strata:
+            asked = self._asked
+            self._strata = [Strata(target, self.stratified) for target in asked.targets]
+            if (targets := tuple(own.target for own in self._strata)) != asked.targets:
+                self._subquery = SubQuery(targets, asked.observations, asked.needs_evidence)
         try:
             main = self._main = self._main or self._start(self._subquery, budget.effort)
         except NoSurvivor as failure:
             if failure.log_bound > -math.inf and not self._prover.refutes(self._subquery.observations):
                 raise
-            return [[_impossible(target) for target in self._subquery.targets]] * BATCHES
-        if cells := self._neglected(main, budget):
+            return [[_impossible(target) for target in self._asked.targets]] * BATCHES
+        if cells := list(dict.fromkeys([*self._hidden(main), *self._neglected(main, budget)])):
             main = self._main = self._dedicate(main, cells, budget.effort)
         for estimate in (main, *self._rare.values()):
             estimate.reach(budget.effort * self._discount)
         wholes = [self._table(main, place, table) for place, table in enumerate(main.tables())]
-        targets = self._subquery.targets
         return [
-            [_batch(whole, own, at) for whole, own in zip(wholes, targets, strict=True)]
+            [
+                own.merged(_batch(whole, own.target, at))
+                for whole, own in zip(wholes, self._strata, strict=True)
+            ]
             for at in range(BATCHES)
         ]
 
@@ -94,6 +105,16 @@ class Campaign:
             return math.inf
         return probe.usual_densities()
 
+    def _hidden(self, main: Estimate) -> list[Cell]:
+        """The cells whose mean could be anything, since hardly a sample has fallen in them."""
+        pairs = enumerate(zip(self._strata, main.tally.targets, strict=True))
+        cells = [(place, at) for place, (strata, own) in pairs for at in strata.hidden(own.hits, _FEW_HITS)]
+        return [
+            cell
+            for cell in cells
+            if cell not in self._rare and cell not in self._bounds and not self._is_refuted(cell)
+        ]
+
     def _neglected(self, main: Estimate, budget: Budget) -> list[Cell]:
         """The light cells that should get an estimate of their own."""
         light, scarce, unseen = list[Cell](), list[Cell](), list[Cell]()
@@ -113,7 +134,11 @@ class Campaign:
         if budget.effort * self._discount > _PLAIN_EFFORT and len(light) <= _FEW_CELLS:
             return light
         # The spread of a handful of hits is a poor guide to their error.
-        return scarce if len(scarce) <= _FEW_CELLS and main.sampler.work_per_sample < _CHEAP_SAMPLE else []
+        if main.sampler.work_per_sample >= _CHEAP_SAMPLE:
+            scarce = [
+                (place, at) for place, at in scarce if main.tally.targets[place].hits[at] < _UNSEEN_HITS
+            ]
+        return scarce if len(scarce) <= _FEW_CELLS else []
 
     def _conditions(self, cell: Cell) -> list[Node]:
         graph, target = Graph(), self._subquery.targets[cell[0]]

@@ -9,8 +9,8 @@ from typing import Protocol
 import numpy as np
 
 from holtzen.abstraction.subquery import SubQuery
+from holtzen.inference import tails
 from holtzen.inference.integrand import Evaluation
-from holtzen.inference.montecarlo import tails
 from holtzen.inference.montecarlo.model import Session
 from holtzen.inference.montecarlo.tally import BATCHES, Tally, TargetTally
 from holtzen.inference.protocol import Decline, Table

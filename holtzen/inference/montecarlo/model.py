@@ -15,9 +15,10 @@ import numpy as np
 from holtzen.abstraction.subquery import SubQuery, roots_of
 from holtzen.inference.integrand import Evaluation, Reader, Recording, summable
 from holtzen.inference.integrand.cases import TooManyCases, mixed_nodes
+from holtzen.inference.montecarlo.counts import with_counts_split
 from holtzen.inference.montecarlo.guidance import guidable
 from holtzen.inference.montecarlo.sources import Draws, Guide, Simulator
-from holtzen.inference.montecarlo.thresholds import TAIL_FAMILIES, with_thresholds_as_flips
+from holtzen.inference.montecarlo.thresholds import with_thresholds_as_flips
 from holtzen.inference.montecarlo.violations import has_moving_support, violation
 from holtzen.inference.protocol import Decline
 from holtzen.ir.arrays import HUGE, LOG_NEGLIGIBLE, LOG_ZERO
@@ -164,9 +165,13 @@ class Model:
 
 def summed_model(subquery: SubQuery, session: Session) -> Model:
     """With as many finite draws summed out as will fit."""
-    for form in dict.fromkeys([with_thresholds_as_flips(subquery), subquery]) if session.may_sum else ():
+    for form in (
+        dict.fromkeys([with_thresholds_as_flips(with_counts_split(subquery)), subquery])
+        if session.may_sum
+        else ()
+    ):
         summed = summable(core_draws(form.observations))
-        thresholds = {draw for draw in summed if draw.data in TAIL_FAMILIES}
+        introduced = summed.difference(subquery.draws)
         for _ in range(_MOST_DEMOTIONS):
             try:
                 return Model(form, summed, session)
@@ -174,7 +179,7 @@ def summed_model(subquery: SubQuery, session: Session) -> Model:
                 summed = summed.difference(_kin(excess.scope, summed))
             except Decline:
                 break
-            if not summed >= thresholds:
+            if not summed >= introduced:
                 break
     return Model(subquery, (), session)
 

@@ -11,8 +11,8 @@ from holtzen.abstraction.subquery import Target
 from holtzen.inference import tables
 from holtzen.inference.integrand import Evaluation, Reading
 from holtzen.inference.montecarlo.mixtures import effective_size, log_total, resampled, shares
-from holtzen.inference.montecarlo.tails import is_light
 from holtzen.inference.protocol import QUANTILE_LEVELS, Table
+from holtzen.inference.tails import is_light
 from holtzen.ir.weights import Array
 
 BATCHES = 32

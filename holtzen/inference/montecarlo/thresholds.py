@@ -44,7 +44,6 @@ def _exponential_log_tails(b: Backend, threshold: Any) -> tuple[Any, Any]:
 
 _NORMAL = _exceeding("normal tail", _normal_log_tails, "standard_normal")
 _EXPONENTIAL = _exceeding("exponential tail", _exponential_log_tails, "standard_exponential")
-TAIL_FAMILIES = (_NORMAL, _EXPONENTIAL)
 
 
 def with_thresholds_as_flips(subquery: SubQuery) -> SubQuery:
@@ -58,17 +57,7 @@ def with_thresholds_as_flips(subquery: SubQuery) -> SubQuery:
 
     latest: dict[Node, Node] = {}
     changed = graph.rewrite(subquery.nodes, lambda old, new: latest.setdefault(old, rule(old, new)))
-    targets = [target.over(changed) for target in subquery.targets]
-    cells = [
-        pair
-        for old, new in zip(subquery.targets, targets, strict=True)
-        for pair in zip(old.cells, new.cells, strict=True)
-    ]
-    if not changed or any(old.domain is not new.domain for old, new in cells):
-        return subquery
-    return SubQuery(
-        targets, [changed.get(node, node) for node in subquery.observations], subquery.needs_evidence
-    )
+    return subquery.over(changed)
 
 
 def _private_draw(comparison: Node, uses: Counter[Node]) -> Node | None:

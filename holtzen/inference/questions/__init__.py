@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from holtzen.inference.questions.base import LogEvidence, Probability, Question
 from holtzen.inference.questions.finite import MOST_LISTED_MODES, Distribution, Mode, WideMode, cells_for
 from holtzen.inference.questions.moments import Moment, Spread
+from holtzen.ir.node import Node
 from holtzen.ir.program import Query
 
 
-def question_for(query: Query, tolerance: float, has_evidence: bool) -> Question:
+def question_for(query: Query, tolerance: float, evidence: Sequence[Node]) -> Question:
     if query.kind in ("mean", "variance"):
-        return Moment(query, tolerance, has_evidence)
+        return Moment(query, tolerance, evidence)
     if query.kind == "map":
         return (
             WideMode if math.prod(node.domain.size for node in cells_for(query)) > MOST_LISTED_MODES else Mode

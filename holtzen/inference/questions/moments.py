@@ -45,8 +45,9 @@ def _target_for(node: Node, detail: Any) -> Target:
 class Moment(Question):
     """A mean is the sum of its terms' means. So is a variance, where the terms are independent."""
 
-    def __init__(self, query: Query, tolerance: float, has_evidence: bool) -> None:
+    def __init__(self, query: Query, tolerance: float, evidence: Sequence[Node]) -> None:
         super().__init__(query, tolerance)
+        self._evidence = evidence
         (node,), self.order = query.nodes, 1 if query.kind == "mean" else 2
         self.fallback = [_target_for(node, query.kind)]
         self.constant, self.terms = linear_form(node)
@@ -54,7 +55,7 @@ class Moment(Question):
             self._split_wide_terms()
         else:
             partition = components(ancestors(self.terms))
-            if has_evidence or len(set(map(partition.find, self.terms))) < len(self.terms):
+            if evidence or len(set(map(partition.find, self.terms))) < len(self.terms):
                 self.constant, self.terms = 0, {node: 1}
         self.preferred = [_target_for(term, query.kind) for term in self.terms]
 
@@ -111,7 +112,14 @@ class Moment(Question):
         return [total]
 
     def answer(self, numbers: Derived[Array], scenarios: Scenarios) -> Answer:
-        answer = super().answer(numbers, scenarios)
+        answer, (node,) = super().answer(numbers, scenarios), self.query.nodes
+        if answer.method == "numeric" and not node.domain.size and math.isfinite(answer.value or 0):
+            from holtzen.inference.tails import infinite_order
+
+            # An integral can look finished in a deep valley, beyond which it diverges.
+            if infinite_order(node, self._evidence) == 0:
+                value = math.inf if self.order == 1 and node.domain.low > -math.inf else math.nan
+                answer = answer._replace(value=value, low=value, high=value)
         if answer.value != answer.value:
             advice = "Its tails are too heavy. Ask for its distribution, whose quantiles exist."
             raise NoAnswer(f"this {self.query.kind} does not exist", self.query.span, advice)

@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from holtzen.abstraction.prover import Prover
+from holtzen.ir.graph import Graph
 from holtzen.ir.linear import linear_form
 from holtzen.ir.node import RANDOM_OPS, WEIGHT_OPS, Node, ancestors
 from holtzen.ir.weights import Array
 
 _WHOLE_LINE = ("normal", "laplace", "cauchy", "student_t")
+_SLOWER_THAN_NORMAL = ("exponential", "gamma", "laplace", "lognormal", "cauchy", "student_t")
 _SIZE_PRESERVING = ("add", "sub", "neg", "abs", "float", "floor")
 _RATE_POSITION = {"exponential": 0, "gamma": 1, "geometric": 0}
 _MOST_TAIL_POINTS = 500
@@ -66,8 +69,11 @@ def infinite_order(root: Node, observations: Sequence[Node]) -> float:
 class _Orders:
     def __init__(self, observations: Sequence[Node]) -> None:
         self._observed = set(ancestors(observations))
-        smooth = [n for n in observations if n.op == "density" and n.data.name in _WHOLE_LINE]
-        self._restricted = set(ancestors(set(observations).difference(smooth) - _plates(observations)))
+        smooth = [n for n in observations if n.op == "density" and n.data.name in (*_WHOLE_LINE, "lognormal")]
+        rough = set(observations).difference(smooth) - _plates(observations)
+        self._restricted = set(ancestors(rough))
+        self._weighed = set(ancestors(node for node in rough if node.op in WEIGHT_OPS))
+        self._constraints = [node for node in observations if node.op not in WEIGHT_OPS]
         self._heavy: dict[Node, _Heavy] = {}
 
     def of(self, root: Node) -> float:
@@ -108,10 +114,21 @@ class _Orders:
         name, args = draw.data.name, draw.args
         if name in _RATE_POSITION:
             return self._pole(args[_RATE_POSITION[name]])
+        if name == "lognormal" and self._outgrows_normal(args[1]):
+            return [_Heavy(0, draw)]
         found = self._passed(args[1:] if name == "student_t" else args)
         if name == "student_t" and (args[0].op == "const" or args[0] not in self._restricted):
             found.append(_Heavy(args[0].domain.low, draw))
         return [*found, _Heavy(1, draw)] if name == "cauchy" else found
+
+    def _outgrows_normal(self, deviation: Node) -> bool:
+        """Whether exp(deviation**2) has no mean. Readings make a large deviation only polynomially less likely."""
+        inner = deviation.args[0] if deviation.op == "abs" else deviation
+        if inner.op != "draw" or inner.data.name not in _SLOWER_THAN_NORMAL or inner in self._restricted:
+            return False
+        own = {inner, deviation}
+        readers = [node for node in self._observed - own if not own.isdisjoint(node.args)]
+        return all(node.op in ("density", "draw") and own.isdisjoint(node.args[:-1]) for node in readers)
 
     def _exponentiated(self, exponent: Node) -> list[_Heavy]:
         if exponent in self._heavy and (exponent.op == "draw" or exponent.domain.low > -math.inf):
@@ -121,9 +138,21 @@ class _Orders:
             scale, last = terms[0][1], draw.args[-1]
             if draw.data.name in ("exponential", "gamma") and last.op == "const" and scale > 0:
                 return [_Heavy(last.data / scale, draw)]
+            if (draw.data.name == "lognormal" and scale > 0) or (
+                draw.data.name == "normal" and self._outgrows_normal(last)
+            ):
+                return [_Heavy(0, draw)]
             if draw.data.name == "laplace" and last.op == "const":
                 return [_Heavy(1 / abs(last.data * scale), draw)]
         return []
+
+    def _may_vanish(self, divisor: Node) -> bool:
+        graph = Graph()
+        return bool(
+            Prover().possible_cells(
+                (), [graph.apply("lt", graph.apply("abs", divisor), 1e-100), *self._constraints]
+            )
+        )
 
     def _pole(self, divisor: Node, dividend: Node | None = None) -> list[_Heavy]:
         """The tail of a quotient whose divisor has a density at 0."""
@@ -133,8 +162,9 @@ class _Orders:
         if (
             draw.op != "draw"
             or not draw.data.continuous
-            or draw in self._restricted
+            or draw in self._weighed
             or not _nears_zero(inner)
+            or (draw in self._restricted and not self._may_vanish(inner))
         ):
             return []
         if dividend and draw in ancestors([dividend]) and not _differs(dividend, terms, constant):
