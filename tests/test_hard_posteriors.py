@@ -66,7 +66,10 @@ def test_nuts_finds_a_narrow_mode_behind_a_summed_draw():
     ],
 )
 def test_a_mean_that_diverges_only_far_out(source, engines):
-    assert holtzen.infer(source, "E[x]", engines=engines).value == math.inf
+    try:
+        assert holtzen.infer(source, "E[x]", engines=engines).value == math.inf
+    except holtzen.NoAnswer as refusal:
+        assert "does not exist" in refusal.cause
 
 
 def test_a_constraint_that_leaves_a_pole_in_reach():

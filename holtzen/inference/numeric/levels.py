@@ -29,6 +29,8 @@ KINDS: tuple[Kind, ...] = ("moments", "pieces", "values", "line", "counts")
 
 _MOST_PAIRS = 300
 
+_MOST_DIMENSIONS = 4
+
 
 class Level(NamedTuple):
     """One draw. All its nodes are functions of the draws of outer levels, except where noted."""
@@ -73,6 +75,9 @@ class _Planner:
                 self._readers.setdefault(arg, []).append(node)
 
     def levels(self) -> list[Level]:
+        lines = [draw for draw in self._outer if is_soft(draw) and self._is_weighed(draw)]
+        if len(lines) > _MOST_DIMENSIONS:
+            raise Decline(f"it has {len(lines):,} draws to integrate over")
         while self._outer:
             parents = set(ancestors(arg for draw in self._outer for arg in draw.args))
             free = [draw for draw in reversed(self._outer) if draw not in parents]
@@ -84,6 +89,12 @@ class _Planner:
             self._inner.append(level)
             self._outer.remove(level.draw)
         return self._with_filters(self._inner[::-1])
+
+    def _is_weighed(self, draw: Node) -> bool:
+        """Whether the draw sets a weight or a discrete draw's parameter, so that it must be integrated."""
+        return any(
+            node.op in WEIGHT_OPS or (node.op == "draw" and not is_soft(node)) for node in self._flow(draw)
+        )
 
     def _is_blind(self, level: Level) -> bool:
         """Whether the level hides from the outer ones where their integrands can vanish."""

@@ -76,7 +76,8 @@ class _Search:
                 self.best = min(self.best, plan, key=self.cost)
 
     def finish(self) -> Plan:
-        self.advance(2 + _MOST_RESTARTS)
+        # Pure logic that one good order cannot tame is better left to a diagram than searched further.
+        self.advance(2 + (_MOST_RESTARTS if max(self._problem.sizes, default=0) > 2 else 1))
         if self.best is None:
             raise Decline(
                 f"too many values depend on each other at once: a table would pass {MOST_CELLS:,} entries"
