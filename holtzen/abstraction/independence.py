@@ -32,7 +32,11 @@ class Evidence:
         return is_soft(node) or self._partition.find(node) in self._soft_parts
 
     def bearing_on(self, targets: Sequence[Target]) -> list[Node]:
-        homes = set(map(self._partition.find, ancestors(roots_of(targets)))) if self.observations else ()
+        homes = (
+            set(map(self._partition.find, ancestors(roots_of(targets))))
+            if self.observations and targets
+            else ()
+        )
         return [node for node in self.observations if self._partition.find(node) in homes]
 
     def parts(self) -> list[list[Node]]:
@@ -54,6 +58,8 @@ def groups(targets: Sequence[Target], evidence: Evidence) -> list[Group]:
 def _connected(targets: Sequence[Target], evidence: Evidence, least: int) -> list[Group]:
     """One group for each connected component, except that those with fewer than `least` nodes share one."""
     observations = evidence.bearing_on(targets)
+    if len(targets) <= 1:
+        return [Group(list(targets), observations)] * len(targets)
     nodes = ancestors(roots_of(targets, observations))
     partition = components(nodes)
     for target in targets:

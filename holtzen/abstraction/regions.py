@@ -40,6 +40,8 @@ def find_regions(subquery: SubQuery, units: Iterable[set[Node]] = ()) -> list[Re
 
     Each of the `units` lies within one region, whether or not it is continuous.
     """
+    if not any(node.domain.size for node in subquery.nodes):
+        return []
     partition, inside = _grow(subquery.nodes, units)
     members, inputs, outputs = (defaultdict[Node, dict[Node, None]](dict) for _ in range(3))
     for node in subquery.nodes:

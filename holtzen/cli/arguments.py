@@ -55,7 +55,36 @@ def _add_options(command: argparse.ArgumentParser, query_help: str, predicates: 
         single("--scheduler", str, None, "ADDRESS", "solve them on the workers of this Dask scheduler")
 
 
-def parser() -> argparse.ArgumentParser:
+def _infer(command: argparse.ArgumentParser) -> None:
+    _add_options(
+        command, "an expression, E[x], Var[x], MAP[a, b] or log_evidence; by default, every random variable"
+    )
+    command.add_argument(
+        "--explain", action="store_true", help="also show the Boolean program and each sub-query"
+    )
+    command.add_argument("--json", action="store_true", help="print the report as JSON")
+    command.add_argument("--plot", metavar="FILE", help="also draw the answers, as a .png or .svg file")
+
+
+def _abstract(command: argparse.ArgumentParser) -> None:
+    _add_options(command, "a Boolean expression whose atoms become predicates")
+    command.add_argument("--nondeterministic", action="store_true", help="leave each open choice as *")
+
+
+def _sample(command: argparse.ArgumentParser) -> None:
+    _add_options(command, "an expression to draw; by default, every random variable", predicates=False)
+    command.add_argument("-n", type=int, default=1000, help="how many draws (1000)")
+
+
+_COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
+    "infer": ("answer queries about a program", _infer),
+    "abstract": ("print a program's Boolean abstraction", _abstract),
+    "sample": ("print draws from the posterior, as CSV", _sample),
+    "engines": ("list the engines", lambda _: None),
+}
+
+
+def parser(command: str | None) -> argparse.ArgumentParser:
     main = argparse.ArgumentParser(
         prog="holtzen",
         description="Inference for probabilistic programs in plain Python.",
@@ -65,23 +94,8 @@ def parser() -> argparse.ArgumentParser:
     main.add_argument("--version", action="version", version=f"holtzen {__version__}")
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    infer = commands.add_parser("infer", help="answer queries about a program")
-    _add_options(
-        infer, "an expression, E[x], Var[x], MAP[a, b] or log_evidence; by default, every random variable"
-    )
-    infer.add_argument(
-        "--explain", action="store_true", help="also show the Boolean program and each sub-query"
-    )
-    infer.add_argument("--json", action="store_true", help="print the report as JSON")
-    infer.add_argument("--plot", metavar="FILE", help="also draw the answers, as a .png or .svg file")
-
-    abstract = commands.add_parser("abstract", help="print a program's Boolean abstraction")
-    _add_options(abstract, "a Boolean expression whose atoms become predicates")
-    abstract.add_argument("--nondeterministic", action="store_true", help="leave each open choice as *")
-
-    sample = commands.add_parser("sample", help="print draws from the posterior, as CSV")
-    _add_options(sample, "an expression to draw; by default, every random variable", predicates=False)
-    sample.add_argument("-n", type=int, default=1000, help="how many draws (1000)")
-
-    commands.add_parser("engines", help="list the engines")
+    # Setting a command up takes a millisecond or two, so only the one that is named gets its options.
+    for name, (summary, set_up) in _COMMANDS.items():
+        if name == command or command not in _COMMANDS:
+            set_up(commands.add_parser(name, help=summary))
     return main

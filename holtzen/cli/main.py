@@ -85,7 +85,8 @@ _COMMANDS = {"infer": _infer, "abstract": _abstract, "sample": _sample, "engines
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = parser().parse_args(arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    options = parser(next(iter(arguments), None)).parse_args(arguments)
     limits = getattr(options, "timeout", None), getattr(options, "memory", None)
     if any(limits):
         from holtzen.cli.limits import enforce

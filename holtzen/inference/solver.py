@@ -240,11 +240,13 @@ def _solve_rows(
 ) -> list[Joint]:
     sampled = sampled and region.rows <= _MOST_SAMPLED_ROWS
     roots, absolute = roots_of(targets), subquery.needs_evidence or region.rows > 1
+    held = [*roots, *region.observations]
+    nodes = ancestors(held, set(region.inputs))
 
     def solve(values: tuple[Any, ...]) -> list[Joint]:
         graph = Graph()
         given = {node: graph.node(value) for node, value in zip(region.inputs, values, strict=True)}
-        special = graph.substitute([*roots, *region.observations], given)
+        special = graph.substitute(held, given, nodes)
         row = Posterior(
             planner, targets, dict(zip(roots, special, strict=False)), special[len(roots) :], absolute
         )

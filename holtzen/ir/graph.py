@@ -211,7 +211,7 @@ class Graph:
         return Node("nondet", (), None, BOOLEAN, self.span)
 
     def density(self, family: Distribution, guard: Operand, point: Operand, *parameters: Operand) -> Node:
-        args = tuple([self.node(operand) for operand in (guard, point, *parameters)])
+        args = tuple(map(self.node, (guard, point, *parameters)))
         return TRUE if args[0] is FALSE else Node("density", args, family, _WEIGHT, self.span)
 
     def weight(self, value: Operand) -> Node:
@@ -231,6 +231,8 @@ class Graph:
         self.span = node.span
         if node.op in OPERATORS:
             return self.apply(node.op, *args)
+        if node.op == "pick" and args[0].op == "const":
+            return args[1 + max(node.args[0].domain.position(args[0].data), 0)]
         if node.op == "pick":
             return self.pick(args[0], [args[1 + place] for place in _places(node.args[0], args[0])])
         if node.op == "draw":
@@ -249,18 +251,23 @@ class Graph:
         changed: dict[Node, Node] = {}
         for node in nodes:
             current = node
-            if any(arg in changed for arg in node.args):
+            if not changed.keys().isdisjoint(node.args):
                 current = self.rebuild(node, [changed.get(arg, arg) for arg in node.args])
             current = rule(node, current)
             if current is not node:
                 changed[node] = current
         return changed
 
-    def substitute(self, roots: Sequence[Node], replacements: Mapping[Node, Node]) -> list[Node]:
-        """The roots with some of their ancestors replaced. The replacements themselves stay as they are."""
+    def substitute(
+        self, roots: Sequence[Node], replacements: Mapping[Node, Node], nodes: Sequence[Node] | None = None
+    ) -> list[Node]:
+        """The roots with some of their ancestors replaced. The replacements themselves stay as they are.
+
+        A caller that does this often can pass the `nodes` between the two, oldest first.
+        """
         changed = dict(replacements)
-        for node in ancestors(roots, replacements):
-            if any(arg in changed for arg in node.args):
+        for node in ancestors(roots, replacements) if nodes is None else nodes:
+            if not changed.keys().isdisjoint(node.args):
                 changed[node] = self.rebuild(node, [changed.get(arg, arg) for arg in node.args])
         return [changed.get(root, root) for root in roots]
 

@@ -74,7 +74,7 @@ def ancestors(roots: Iterable[Node], border: Container[Node] = ()) -> list[Node]
     pending = list(roots)
     while pending:
         node = pending.pop()
-        if node not in seen and node.op != "const" and node not in border:
+        if node.op != "const" and node not in seen and node not in border:
             seen.add(node)
             pending += node.args
     return sorted(seen, key=by_age)
