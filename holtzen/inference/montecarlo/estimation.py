@@ -115,7 +115,7 @@ class Estimate:
             return False
         for own, order in zip(tally.targets, self._orders, strict=True):
             index, error = self._tail_index(own) if order > 2 else (0, 0)
-            if index + 2 * error > _heaviest(own):
+            if index + 2 * error > _heaviest(own) or (order > 2 and own.has_outliers):
                 return True
         return False
 

@@ -18,6 +18,8 @@ from holtzen.ir.weights import Array
 BATCHES = 32
 _MOST_KEPT = 3_000_000
 _LARGEST_MOMENT = 1e140
+_STEADY = 0.5
+"""The batches' variances should differ by less than this share of their mean."""
 
 
 class Tally:
@@ -123,6 +125,16 @@ class TargetTally:
     def hits(self) -> Array:
         """The effective sample size in each cell."""
         return np.asarray(np.exp(2 * self.cell_logs - np.maximum(self._log_squares, -1e300)))
+
+    @property
+    def has_outliers(self) -> bool:
+        """Whether a few samples hold much of a moment's variance, which leaves its error bar too narrow."""
+        if self.sums.variances is None:
+            return False
+        logs = self.sums.log_weights.reshape(BATCHES, -1)
+        heaviest = int(np.argmax(self.cell_logs))
+        variances = self.sums.variances.reshape(logs.shape)[:, heaviest]
+        return bool(variances.std() > _STEADY * variances.mean())
 
     def _samples(self) -> tuple[Array, ...]:
         return tuple(np.concatenate(column) for column in zip(*self._kept, strict=True))
