@@ -110,9 +110,9 @@ class Simulation(NamedTuple):
 def simulate(subquery: SubQuery, runs: int, seed: int) -> Simulation:
     """Independent runs from the prior."""
     from holtzen.inference.montecarlo.direct import Rejection
-    from holtzen.inference.montecarlo.model import Session
+    from holtzen.inference.montecarlo.model import Resources
 
-    randomness = Session()
+    randomness = Resources()
     randomness.begin(seed, np.inf)
     with np.errstate(all="ignore"):
         logs, densities, readings = Rejection(subquery, randomness).draw(runs)

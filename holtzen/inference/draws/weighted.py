@@ -13,7 +13,7 @@ from holtzen.inference.montecarlo.campaign import Campaign
 from holtzen.inference.montecarlo.direct import Rejection
 from holtzen.inference.montecarlo.estimation import Ladder, Sampler
 from holtzen.inference.montecarlo.mixtures import effective_size, resampled, shares
-from holtzen.inference.montecarlo.model import Session
+from holtzen.inference.montecarlo.model import Resources
 from holtzen.inference.montecarlo.tally import BATCHES
 from holtzen.inference.planner import FIRST_EFFORT, MOST_SAMPLING_WORK
 from holtzen.inference.protocol import Budget, Decline, Engine
@@ -138,9 +138,9 @@ def _recording(
     generator: np.random.Generator,
     sums: bool,
 ) -> Ladder:
-    def samplers(subquery: SubQuery, session: Session) -> Iterator[Sampler]:
-        session.may_sum = sums
-        for sampler in ladder(subquery, session):
+    def samplers(subquery: SubQuery, resources: Resources) -> Iterator[Sampler]:
+        resources.may_sum = sums
+        for sampler in ladder(subquery, resources):
             # A campaign also samples other sub-queries, to look into rare cells.
             if subquery.targets == targets:
                 recorders.append(sampler := _Recorder(sampler, targets, generator))

@@ -14,7 +14,7 @@ import numpy as np
 from holtzen.abstraction.prover import Prover
 from holtzen.abstraction.subquery import SubQuery, Target
 from holtzen.inference.montecarlo.estimation import Estimate, Ladder
-from holtzen.inference.montecarlo.model import Session
+from holtzen.inference.montecarlo.model import Resources
 from holtzen.inference.montecarlo.strata import Strata
 from holtzen.inference.montecarlo.tally import BATCHES
 from holtzen.inference.montecarlo.tempering import NoSurvivor
@@ -45,7 +45,7 @@ class Campaign:
         self.stratified = True
         """Whether the branches under a moment get cells of their own."""
         self.ladder = ladder
-        self._session = Session()
+        self._resources = Resources()
         self._prover = Prover()
         self._main: Estimate | None = None
         self._rare: dict[Cell, Estimate] = {}
@@ -54,7 +54,7 @@ class Campaign:
         self._discount = 1.0
 
     def solve(self, budget: Budget) -> Solution:
-        self._session.begin(budget.seed, budget.work)
+        self._resources.begin(budget.seed, budget.work)
         if not self._strata:
             asked = self._asked
             self._strata = [Strata(target, self.stratified) for target in asked.targets]
@@ -81,7 +81,7 @@ class Campaign:
 
     def _start(self, subquery: SubQuery, effort: float) -> Estimate:
         """Runs that skip a density outweigh all others, however rare they are, so they are searched for."""
-        estimate = Estimate(subquery, self._session, self.ladder)
+        estimate = Estimate(subquery, self._resources, self.ladder)
         guards = _moving_guards(subquery)
         probed = guards[:: max(len(guards) // _MOST_PROBED_GUARDS, 1)]
         usual = estimate.usual_densities() if probed else 0
@@ -99,7 +99,7 @@ class Campaign:
     def _usual_given(self, subquery: SubQuery, condition: Node) -> float:
         try:
             probe = Estimate(
-                SubQuery([Target(())], [*subquery.observations, condition]), self._session, self.ladder
+                SubQuery([Target(())], [*subquery.observations, condition]), self._resources, self.ladder
             )
         except NoSurvivor:
             return math.inf

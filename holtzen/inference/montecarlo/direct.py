@@ -7,7 +7,7 @@ import numpy as np
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.integrand import Evaluation
 from holtzen.inference.montecarlo.exploration import Proposal, Survey
-from holtzen.inference.montecarlo.model import Model, Session, simulation, summed_model
+from holtzen.inference.montecarlo.model import Model, Resources, simulation, summed_model
 from holtzen.inference.montecarlo.tempering import NoSurvivor
 from holtzen.ir.weights import Array
 
@@ -20,9 +20,9 @@ class Rejection:
 
     absolute = True
 
-    def __init__(self, subquery: SubQuery, session: Session) -> None:
+    def __init__(self, subquery: SubQuery, resources: Resources) -> None:
         self._reader = simulation(subquery)
-        self._session = session
+        self._resources = resources
         self.work_per_sample = self._reader.program.work_per_member
         self.efficiency = 0.0 if subquery.observations else 1.0
 
@@ -36,7 +36,7 @@ class Rejection:
                 self.efficiency = alive / size
 
     def draw(self, size: int) -> Evaluation:
-        return self._session.read(self._reader, np.zeros((0, size)))
+        return self._resources.read(self._reader, np.zeros((0, size)))
 
 
 class Importance:
@@ -49,17 +49,17 @@ class Importance:
         self.work_per_sample = model.work_per_point
 
     def draw(self, size: int) -> Evaluation:
-        points: Array = self._mixture.sample(size, self._model.session.generator)
+        points: Array = self._mixture.sample(size, self._model.resources.generator)
         density = self._model.density(points)
         return self._model.evaluation(
             points, density.constrained - self._mixture.log_density(points), density.counts
         )
 
 
-def survey(subquery: SubQuery, session: Session) -> Survey:
+def survey(subquery: SubQuery, resources: Resources) -> Survey:
     """Summed draws hide how near a run is to meeting a constraint, so they are sampled if the prior meets none."""
-    found = Survey(summed_model(subquery, session))
+    found = Survey(summed_model(subquery, resources))
     model = found.model
     if not model.dimension and not found.prior.efficiency:
         raise NoSurvivor(-np.inf)
-    return Survey(Model(subquery, (), session)) if model.summed and found.is_lost else found
+    return Survey(Model(subquery, (), resources)) if model.summed and found.is_lost else found

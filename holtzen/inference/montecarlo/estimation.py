@@ -11,7 +11,7 @@ import numpy as np
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference import tails
 from holtzen.inference.integrand import Evaluation
-from holtzen.inference.montecarlo.model import Session
+from holtzen.inference.montecarlo.model import Resources
 from holtzen.inference.montecarlo.tally import BATCHES, Tally, TargetTally
 from holtzen.inference.protocol import Decline, Table
 
@@ -43,15 +43,15 @@ class Sampler(Protocol):
         """In `BATCHES` equal runs, each independent of the others."""
 
 
-Ladder = Callable[[SubQuery, Session], Iterator[Sampler]]
+Ladder = Callable[[SubQuery, Resources], Iterator[Sampler]]
 """The samplers to try in turn."""
 
 
 class Estimate:
-    def __init__(self, subquery: SubQuery, session: Session, ladder: Ladder) -> None:
+    def __init__(self, subquery: SubQuery, resources: Resources, ladder: Ladder) -> None:
         self.subquery = subquery
-        self._session = session
-        self._samplers = ladder(subquery, session)
+        self._resources = resources
+        self._samplers = ladder(subquery, resources)
         self._orders = [
             tails.infinite_order(target.moment, subquery.observations) if target.moment else math.inf
             for target in subquery.targets
@@ -98,14 +98,14 @@ class Estimate:
             self._sample(wanted * self._surplus)
 
     def _sample(self, count: float) -> None:
-        self._session.require((count - self.tally.count) * self.sampler.work_per_sample)
+        self._resources.require((count - self.tally.count) * self.sampler.work_per_sample)
         while (missing := count - self.tally.count) > 0:
             size = missing / math.ceil(missing / self._at_once)
             self.tally.add(self.sampler.draw(max(math.ceil(size / BATCHES), 16) * BATCHES))
 
     def _tail_index(self, own: TargetTally) -> tuple[float, float]:
         return (
-            (0.0, 0.0) if own.is_light else tails.tail_index(own.unweighted_values(self._session.generator))
+            (0.0, 0.0) if own.is_light else tails.tail_index(own.unweighted_values(self._resources.generator))
         )
 
     def _tails_are_in_doubt(self) -> bool:

@@ -59,7 +59,7 @@ class Survey:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._generator = model.session.generator
+        self._generator = model.resources.generator
         self._pilot_size = int(np.clip(_PILOT_WORK / model.work_per_point, 256, 4096))
         self._guided = fit_guide(model) if model.guide.places else None
         searched = _thinned(model)
@@ -202,13 +202,13 @@ def _thinned(model: Model) -> Model:
             return node
         plate: Plate = node.data
         rows = len(next(iter(plate.columns.values())))
-        kept = model.session.generator.permutation(rows)[:_SEARCH_ROWS]
+        kept = model.resources.generator.permutation(rows)[:_SEARCH_ROWS]
         columns = {own: np.asarray(column)[kept] for own, column in plate.columns.items()}
         return graph.plate(Plate(plate.parameters, columns, plate.densities), node.args)
 
     if model.has_fixed_count and any(node.op == "plate" for node in model.observations):
         with suppress(Decline):
             return Model(
-                SubQuery((), list(map(thin, model.observations))), model.summed, model.session, model.guide
+                SubQuery((), list(map(thin, model.observations))), model.summed, model.resources, model.guide
             )
     return model

@@ -23,11 +23,11 @@ def fit_guide(model: Model) -> Mixture:
     point[upper] = 0.5  # At 0, a spread such as abs(cauchy(0, 1)) would vanish.
     for _ in range(_ROUNDS):
         # The upper levels vary too, since their peak may lie where a spread vanishes.
-        noise = model.session.generator.standard_normal((model.dimension, _CLOUD))
+        noise = model.resources.generator.standard_normal((model.dimension, _CLOUD))
         cloud = model.values(point[:, None] + root @ noise)
         values = np.median(cloud, axis=1)
         spreads = 1.5 * np.median(np.abs(cloud - values[:, None]), axis=1)
-        model.session.spend(likelihood.fit(model.guide, values, spreads))
+        model.resources.spend(likelihood.fit(model.guide, values, spreads))
         if peak := _upper_peak(model, upper, point[upper, None]):
             point[upper], root[np.ix_(upper, upper)] = peak.point, peak.root
     return Mixture([Component.around(1, point, root)])

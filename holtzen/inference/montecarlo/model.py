@@ -31,7 +31,7 @@ _MOST_DEMOTIONS = 3
 _WORK_PER_COORDINATE = 0.15
 
 
-class Session:
+class Resources:
     """The randomness of one call to an engine, and the work that it has left."""
 
     def __init__(self) -> None:
@@ -87,11 +87,11 @@ def simulation(subquery: SubQuery) -> Reader:
 
 class Model:
     def __init__(
-        self, subquery: SubQuery, summed: Collection[Node], session: Session, guide: Guide | None = None
+        self, subquery: SubQuery, summed: Collection[Node], resources: Resources, guide: Guide | None = None
     ):
         self.subquery = subquery
         self.summed = summed
-        self.session = session
+        self.resources = resources
         self.observations = _conjuncts(subquery.observations)
         self.coordinates = [draw for draw in core_draws(self.observations) if draw not in summed]
         if any(draw.domain.size > _WIDEST_COORDINATE for draw in self.coordinates):
@@ -152,36 +152,36 @@ class Model:
 
     def values(self, points: Array) -> Array:
         """Of the draws that the coordinates stand for."""
-        return self.session.run(self._value_program, points)
+        return self.resources.run(self._value_program, points)
 
     def density(self, points: Array) -> Density:
-        logs, violations, counts = self.session.run(self._program, points)
+        logs, violations, counts = self.resources.run(self._program, points)
         violations = np.fmin(violations, HUGE) + np.maximum(counts - self.fewest, 0)
         return Density(np.where(logs < np.inf, np.maximum(logs, LOG_ZERO), LOG_ZERO), violations, counts)
 
     def evaluation(self, points: Array, log_weights: Array, counts: Array) -> Evaluation:
-        return Evaluation(log_weights, counts, self.session.read(self._reader, points).readings)
+        return Evaluation(log_weights, counts, self.resources.read(self._reader, points).readings)
 
 
-def summed_model(subquery: SubQuery, session: Session) -> Model:
+def summed_model(subquery: SubQuery, resources: Resources) -> Model:
     """With as many finite draws summed out as will fit."""
     for form in (
         dict.fromkeys([with_thresholds_as_flips(with_counts_split(subquery)), subquery])
-        if session.may_sum
+        if resources.may_sum
         else ()
     ):
         summed = summable(core_draws(form.observations))
         introduced = summed.difference(subquery.draws)
         for _ in range(_MOST_DEMOTIONS):
             try:
-                return Model(form, summed, session)
+                return Model(form, summed, resources)
             except TooManyCases as excess:
                 summed = summed.difference(_kin(excess.scope, summed))
             except Decline:
                 break
             if not summed >= introduced:
                 break
-    return Model(subquery, (), session)
+    return Model(subquery, (), resources)
 
 
 def _kin(scope: Sequence[Node], summed: set[Node]) -> set[Node]:

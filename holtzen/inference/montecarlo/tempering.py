@@ -96,7 +96,7 @@ class Tempering:
         return Particles(points, self._start.log_density(points), *self._model.density(points))
 
     def _explore(self, size: int) -> Particles:
-        generator = self._model.session.generator
+        generator = self._model.resources.generator
         particles = self._particles(self._start.sample(size, generator))
         rung = Rung(math.inf, 0, self._start, tuple(move.largest_step / 2 for move in self._moves), 0)
         log_mass, stalls = 0.0, 0
@@ -137,7 +137,7 @@ class Tempering:
         return rung, particles
 
     def _sweep(self, rung: Rung, particles: Particles) -> tuple[Particles, list[float]]:
-        generator, rates = self._model.session.generator, []
+        generator, rates = self._model.resources.generator, []
         for move, step in zip(self._moves, rung.steps, strict=True):
             points, correction = move.propose(particles.points, rung, step, generator)
             trial = self._particles(points)
@@ -151,7 +151,7 @@ class Tempering:
         return particles, rates
 
     def draw(self, size: int) -> Evaluation:
-        generator, each = self._model.session.generator, size // BATCHES
+        generator, each = self._model.resources.generator, size // BATCHES
         particles = self._particles(self._start.sample(size, generator))
         before, log_masses = particles.starts, np.zeros(BATCHES)
         for rung in self.rungs:

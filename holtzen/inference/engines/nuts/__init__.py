@@ -8,7 +8,7 @@ from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.montecarlo.campaign import Campaign, require_samplable
 from holtzen.inference.montecarlo.direct import Importance, Rejection, survey
 from holtzen.inference.montecarlo.estimation import Sampler
-from holtzen.inference.montecarlo.model import Session
+from holtzen.inference.montecarlo.model import Resources
 from holtzen.inference.montecarlo.moves import Jump, Redraw
 from holtzen.inference.montecarlo.tempering import Move, Tempering
 from holtzen.inference.protocol import Bid, Budget, Decline, Solution
@@ -35,11 +35,11 @@ class Nuts:
         return campaign.solve(budget)
 
 
-def _ladder(subquery: SubQuery, session: Session) -> Iterator[Sampler]:
+def _ladder(subquery: SubQuery, resources: Resources) -> Iterator[Sampler]:
     if not subquery.observations:
-        yield Rejection(subquery, session)
+        yield Rejection(subquery, resources)
         return
-    found = survey(subquery, session)
+    found = survey(subquery, resources)
     model = found.model
     proposal = found.proposal(may_temper=model.dimension <= _MOST_SEARCHED_DRAWS)
     if not model.dimension:

@@ -88,16 +88,16 @@ class Chains:
 
     def _advance(self, blocks: int, acceptance: float = 0.0) -> Array:
         """The next points, with the axes (coordinates, chains, transitions). An `acceptance` tunes the step."""
-        session, paths = self._model.session, []
+        resources, paths = self._model.resources, []
         for _ in range(blocks):
-            noise = session.generator.standard_normal((BATCHES, _BLOCK, self._model.dimension))
-            seeds = session.generator.integers(1 << 32, size=(BATCHES, _BLOCK, 2), dtype=np.uint32)
+            noise = resources.generator.standard_normal((BATCHES, _BLOCK, self._model.dimension))
+            seeds = resources.generator.integers(1 << 32, size=(BATCHES, _BLOCK, 2), dtype=np.uint32)
             tuning = np.array([math.log(self._step), acceptance, 1.5 * bool(acceptance)])
             with jax.enable_x64(True):
                 results = self._compiled(self._states, self._root, tuning, noise, seeds)
                 self._states, (path, log_steps, divergent, leaps) = jax.tree.map(np.array, results)
             self.work_per_sample = float(leaps.mean()) * (self._model.work_per_point + _WORK_PER_LEAP)
-            session.spend(self.work_per_sample * leaps.size)
+            resources.spend(self.work_per_sample * leaps.size)
             if acceptance:
                 self._step = math.exp(np.median(log_steps[:, _BLOCK // 2 :].mean(axis=1)))
             self._divergent += int(divergent.sum())
@@ -116,7 +116,7 @@ class Chains:
         self._states = _State(points.T, -self._model.density(points).logs, 0 * points.T)
 
     def _warm_up(self) -> None:
-        generator = self._model.session.generator
+        generator = self._model.resources.generator
         cloud = self._guess.sample(max(64 * BATCHES, min(8 * self._model.dimension, 2048)), generator)
         starts = cloud[:, : 8 * BATCHES]
         possible = starts[:, self._model.density(starts).constrained > -np.inf]

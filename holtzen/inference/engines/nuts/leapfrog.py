@@ -59,7 +59,7 @@ class Hamiltonian:
         self, points: Array, rung: Rung, step: float, generator: np.random.Generator
     ) -> tuple[Array, Any]:
         count, leaps = points.shape[1], min(math.ceil(_TRAJECTORY / step), _MOST_LEAPS)
-        self._model.session.spend(leaps * count * self._model.work_per_point)
+        self._model.resources.spend(leaps * count * self._model.work_per_point)
         padded = np.pad(points, ((0, 0), (0, -count % self._width)), mode="edge")
         momenta = generator.standard_normal(padded.shape)
         steps = step * np.exp(generator.uniform(-0.7, 0.3, (1, padded.shape[1])))

@@ -9,7 +9,7 @@ from holtzen.inference.montecarlo.campaign import Campaign, require_samplable
 from holtzen.inference.montecarlo.direct import Importance, Rejection, survey
 from holtzen.inference.montecarlo.estimation import Sampler
 from holtzen.inference.montecarlo.exploration import is_rough
-from holtzen.inference.montecarlo.model import Session, core_draws
+from holtzen.inference.montecarlo.model import Resources, core_draws
 from holtzen.inference.montecarlo.moves import plain_moves
 from holtzen.inference.montecarlo.tempering import Tempering
 from holtzen.inference.protocol import Bid, Budget, Decline, Solution
@@ -39,15 +39,15 @@ class Sampling:
         return campaign.solve(budget)
 
 
-def _ladder(subquery: SubQuery, session: Session) -> Iterator[Sampler]:
+def _ladder(subquery: SubQuery, resources: Resources) -> Iterator[Sampler]:
     if not any(node.op in WEIGHT_OPS for node in subquery.observations):
-        rejection = Rejection(subquery, session)
+        rejection = Rejection(subquery, resources)
         searchable = all(draw.domain.size < 1 << 40 for draw in core_draws(subquery.observations))
         rejection.measure(1 + subquery.finite if searchable else 3)
         cheap = rejection.work_per_sample < _WORST_REJECTION_WORK * rejection.efficiency
         if cheap or rejection.efficiency > 0.1 or (rejection.efficiency and not searchable):
             yield rejection
-    found = survey(subquery, session)
+    found = survey(subquery, resources)
     model = found.model
     # In many smooth dimensions, gradients beat random moves, and a mediocre fit hides very heavy weights.
     vast = model.is_smooth and not found.is_walled and model.dimension > _MANY_DRAWS
