@@ -6,82 +6,13 @@ import gc
 import io
 import os
 import sys
-from argparse import Namespace
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from holtzen.cli.arguments import parser
+from holtzen.cli.commands import parser
 from holtzen.ir.errors import HoltzenError, InputError
 
 BAD_INPUT, NO_ANSWER, INTERRUPTED = 2, 3, 130
-
-
-def _settings(options: Namespace) -> dict[str, Any]:
-    data: dict[str, Any] = {}
-    if options.data:
-        from holtzen.frontend.data import read_data
-
-        data = read_data(options.data)
-    settings = {"data": data, "engines": options.engine, "seed": options.seed}
-    if options.command == "sample":
-        return settings
-    predicates = [*map(Path, options.predicates), *options.predicate]
-    parallel = {"jobs": options.jobs, "scheduler": options.scheduler}
-    return {**settings, **parallel, "predicates": predicates, "tolerance": options.tolerance}
-
-
-def _infer(options: Namespace) -> str:
-    from holtzen.api import infer
-
-    if options.plot:
-        from holtzen.inference.plots import require_plottable
-
-        require_plottable(options.plot)
-    result = infer(Path(options.program), options.query, given=options.given, **_settings(options))
-    if options.plot:
-        result.plot(options.plot, options.explain)
-    if options.json:
-        import json
-
-        report = result.to_dict()
-        if options.explain:
-            report["abstractions"] = [abstraction._asdict() for abstraction in result.abstractions]
-        return json.dumps(report, indent=2, ensure_ascii=False)
-    from holtzen.inference.text import explain
-
-    return f"{explain(result)}\n{result}".lstrip() if options.explain else repr(result)
-
-
-def _abstract(options: Namespace) -> str:
-    from holtzen.api import abstract
-
-    return abstract(
-        Path(options.program), options.query, nondeterministic=options.nondeterministic, **_settings(options)
-    )
-
-
-def _sample(options: Namespace) -> str:
-    from holtzen.api import sample
-
-    draws = sample(
-        Path(options.program), options.query, n=options.n, given=options.given, **_settings(options)
-    )
-    print(draws.description, file=sys.stderr)
-    text = io.StringIO()
-    draws.to_csv(text)
-    return text.getvalue().removesuffix("\n")
-
-
-def _engines(_: Namespace) -> str:
-    from holtzen.inference.registry import available
-
-    return "\n".join(
-        f"{name:<12} {entry.strongest:<8} {entry.purpose}" for name, entry in available().items()
-    )
-
-
-_COMMANDS = {"infer": _infer, "abstract": _abstract, "sample": _sample, "engines": _engines}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -93,7 +24,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         enforce(*limits)
     try:
-        print(_COMMANDS[options.command](options), flush=True)
+        text, status = options.run(options)
+        print(text, flush=True)
+        return int(status)
     except HoltzenError as error:
         print(error if error.span else f"holtzen: {error}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, InputError) else NO_ANSWER
@@ -103,8 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        pass  # The reader, such as `head`, has all that it wants.
-    return 0
+        return 0  # The reader, such as `head`, has all that it wants.
 
 
 def run() -> NoReturn:

@@ -1,0 +1,42 @@
+"""`holtzen infer`."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from holtzen.cli import options as shared
+from holtzen.cli.options import Outcome
+
+
+def add_options(command: ArgumentParser) -> None:
+    shared.add_program(
+        command, "an expression, E[x], Var[x], MAP[a, b] or log_evidence; by default, every random variable"
+    )
+    shared.add_solving(command)
+    shared.add_limits(command)
+    command.add_argument(
+        "--explain", action="store_true", help="also show the Boolean program and each sub-query"
+    )
+    command.add_argument("--plot", metavar="FILE", help="also draw the answers, as a .png or .svg file")
+    shared.add_json(command)
+
+
+def run(options: Namespace) -> Outcome:
+    from holtzen.api import infer
+
+    if options.plot:
+        from holtzen.inference.plots import require_plottable
+
+        require_plottable(options.plot)
+    result = infer(Path(options.program), options.query, given=options.given, **shared.solving(options))
+    if options.plot:
+        result.plot(options.plot, options.explain)
+    if options.json:
+        report = result.to_dict()
+        if options.explain:
+            report["abstractions"] = [abstraction._asdict() for abstraction in result.abstractions]
+        return Outcome(shared.as_json(report))
+    from holtzen.inference.text import explain
+
+    return Outcome(f"{explain(result)}\n{result}".lstrip() if options.explain else repr(result))
