@@ -1,0 +1,1 @@
+"""Equivalence of programs, samplers of formulas, and tests of those samplers."""
