@@ -76,7 +76,7 @@ def test_sampled_sub_queries_on_processes(monkeypatch):
     def answers(jobs):
         return holtzen.infer(SAMPLED, "count == 2", engines="sampling", tolerance=0.003, jobs=jobs).answers
 
-    monkeypatch.setattr("holtzen.inference.workers._WORTH_SENDING", 1)
+    monkeypatch.setattr("holtzen.inference.workers.WORTH_SENDING", 1)
     assert answers(2) == answers(1)
 
 

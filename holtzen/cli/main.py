@@ -6,37 +6,61 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Sequence
-from typing import NoReturn
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NoReturn, TextIO
 
 from holtzen.cli.commands import parser
+from holtzen.cli.limits import INTERRUPTED, NO_ANSWER, supervised
 from holtzen.ir.errors import HoltzenError, InputError
 
-BAD_INPUT, NO_ANSWER, INTERRUPTED = 2, 3, 130
+BAD_INPUT = 2
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
-    options = parser(next(iter(arguments), None)).parse_args(arguments)
-    limits = getattr(options, "timeout", None), getattr(options, "memory", None)
-    if any(limits):
-        from holtzen.cli.limits import enforce
+def main(arguments: Sequence[str]) -> int:
+    """In this process, where `--memory` cannot be kept."""
+    from holtzen.system.threads import within
 
-        enforce(*limits)
+    options = _options(arguments)
+    command, timeout = partial(options.run, options), getattr(options, "timeout", None)
+    return _report(partial(within, timeout, command) if timeout else command)
+
+
+def _options(arguments: Sequence[str]) -> Namespace:
+    return parser(next(iter(arguments), None)).parse_args(arguments)
+
+
+def _report(command: Callable[[], tuple[str, int]], done: Callable[[], None] = lambda: None) -> int:
+    stream = sys.stderr
     try:
-        text, status = options.run(options)
-        print(text, flush=True)
-        return int(status)
+        text, status = command()
+        stream = sys.stdout
     except HoltzenError as error:
-        print(error if error.span else f"holtzen: {error}", file=sys.stderr)
-        return BAD_INPUT if isinstance(error, InputError) else NO_ANSWER
+        text = str(error) if error.span else f"holtzen: {error}"
+        status = BAD_INPUT if isinstance(error, InputError) else NO_ANSWER
     except MemoryError:
-        print("holtzen: out of memory\nSimplify the model, or use --engine sampling.", file=sys.stderr)
-        return NO_ANSWER
+        text, status = "holtzen: out of memory\nSimplify the model, or use --engine sampling.", NO_ANSWER
     except KeyboardInterrupt:
         return INTERRUPTED
+    done()
+    try:
+        _print(text, stream)
     except BrokenPipeError:
-        return 0  # The reader, such as `head`, has all that it wants.
+        pass  # The reader, such as `head`, has all that it wants.
+    except OSError as error:
+        _print(f"holtzen: the output cannot be written: {error.strerror}", sys.stderr)
+        return BAD_INPUT
+    return int(status)
+
+
+def _print(text: str, stream: TextIO) -> None:
+    """Data that goes to a file or a pipe stays as it is."""
+    if stream is sys.stderr or stream.isatty():
+        from holtzen.inference.text import printable
+
+        text = printable(text)
+    print(text, file=stream, flush=True)
 
 
 def run() -> NoReturn:
@@ -48,7 +72,25 @@ def run() -> NoReturn:
     sys.set_int_max_str_digits(0)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    status = main()
+    try:
+        status = _run_supervised() if hasattr(os, "fork") else main(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = INTERRUPTED
     sys.stderr.flush()
     # Freeing every object one by one would only delay the exit.
     os._exit(status)
+
+
+def _run_supervised() -> int:
+    options = _options(sys.argv[1:])
+
+    def work(done: Callable[[], None]) -> int:
+        try:
+            return _report(partial(options.run, options), done)
+        except Exception:
+            done()
+            sys.excepthook(*sys.exc_info())
+            print("holtzen: this is a fault in holtzen, not in your input", file=sys.stderr)
+            return NO_ANSWER
+
+    return supervised(work, getattr(options, "timeout", None), getattr(options, "memory", None))

@@ -114,4 +114,6 @@ def solving(options: argparse.Namespace) -> dict[str, Any]:
 def as_json(report: dict[str, Any]) -> str:
     import json
 
-    return json.dumps(report, indent=2, ensure_ascii=False)
+    text = json.dumps(report, indent=2, ensure_ascii=False)
+    # Of the characters that can steer a terminal, JSON itself escapes only the first 32.
+    return re.sub("[^\n -~]", lambda own: own[0] if own[0].isprintable() else json.dumps(own[0])[1:-1], text)

@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-import os
+import sys
 from collections.abc import Callable
-from pathlib import Path
+from io import BytesIO
 from typing import Any
 
-from lark import Lark, UnexpectedInput, UnexpectedToken
+from lark import Lark, UnexpectedInput, UnexpectedToken, __version__
 from lark.lexer import TerminalDef
 
 from holtzen.ir.errors import InputError, Source
+from holtzen.system.cache import cached
 
 _MOST_ALTERNATIVES = 6
 
 
 def build_parser(name: str, grammar: str, start: list[str]) -> Lark:
-    """Analysing a grammar takes longer than most queries, so lark keeps its tables in the user's own cache."""
-    cache: str | bool
-    try:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "holtzen")
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        cache = str(folder / f"{name}.lark")
-    except (OSError, RuntimeError):
-        cache = False
-    return Lark(grammar, parser="lalr", start=start, cache=cache)
+    """Analysing a grammar takes longer than most queries, so its tables are cached."""
+
+    def tables() -> bytes:
+        saved = BytesIO()
+        Lark(grammar, parser="lalr", start=start).save(saved)
+        return saved.getvalue()
+
+    return Lark.load(
+        BytesIO(cached(f"{name}-parser", repr((grammar, start, __version__, sys.version)), tables))
+    )
 
 
 def parse(parser: Lark, source: Source, start: str, hint: Callable[[str, int], str]) -> Any:

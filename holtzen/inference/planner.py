@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import threading
 import time
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
@@ -14,8 +15,9 @@ from holtzen.inference.circuits.compiled import CircuitEngine, Compiled
 from holtzen.inference.protocol import METHODS, Bid, Budget, Decline, Engine, Method
 from holtzen.inference.runs import Run
 from holtzen.inference.workers import Task, Workers
-from holtzen.ir.errors import InputError, NoAnswer, nearest
+from holtzen.ir.errors import InputError, NoAnswer, Span, nearest
 from holtzen.ir.program import Call
+from holtzen.system.progress import Activity
 
 MOST_EXACT_WORK = 30e6
 MOST_SAMPLING_WORK = 180e6
@@ -31,10 +33,13 @@ _exact_work_left = ContextVar("exact_work_left", default=MOST_EXACT_WORK)
 
 class Unsolved(NoAnswer):
     def __init__(self, subquery: SubQuery, reasons: dict[str, str]) -> None:
-        span = next((node.span for node in reversed(subquery.nodes) if node.span), None)
         listed = "".join(f"\n  {name}: {reason}" for name, reason in reasons.items())
         advice = f"The engines say:{listed}\nSimplify this part, allow more engines, or raise --tolerance."
-        super().__init__("no engine can answer this part of the program reliably", span, advice)
+        super().__init__("no engine can answer this part of the program reliably", _place(subquery), advice)
+
+
+def _place(subquery: SubQuery) -> Span | None:
+    return next((node.span for node in reversed(subquery.nodes) if node.span), None)
 
 
 class Planner:
@@ -53,7 +58,7 @@ class Planner:
         """The sum of the bids accepted so far."""
         self._runs: dict[Hashable, Run] = {}
         self._declined: dict[Hashable, dict[str, str]] = {}
-        self._busy: set[Hashable] = set()
+        self._busy: dict[Hashable, threading.Event] = {}
 
     def begin(self) -> set[str]:
         """Start on a new question with a full budget. Gives the functions that the engines know."""
@@ -122,21 +127,28 @@ class Planner:
         declined: dict[str, str],
         act: Callable[[Engine, Bid, float], T],
     ) -> tuple[Offer, T]:
-        start = time.perf_counter()
+        start, activity = time.perf_counter(), Activity("planning", place=lambda: _place(subquery))
         try:
-            for engine, bid, work in offers:
-                try:
-                    result = act(
-                        engine, bid, work if bid.method == "sampled" else min(work, _exact_work_left.get())
+            with activity:
+                for offer in offers:
+                    engine, bid, work = offer
+                    activity.label = engine.name
+                    granted = work if bid.method == "sampled" else min(work, _exact_work_left.get())
+                    try:
+                        result = act(engine, bid, granted)
+                    except Decline as reason:
+                        if bid.method == "exact" and bid.work <= work == MOST_EXACT_WORK:
+                            _exact_work_left.set(max(_exact_work_left.get() / 8, MOST_EXACT_WORK / 100))
+                        declined[engine.name], activity.label = str(reason), "planning"
+                        continue
+                    self.work += bid.work
+                    run.engine, run.method, run.reason, run.work = (
+                        engine.name,
+                        bid.method,
+                        bid.reason,
+                        bid.work,
                     )
-                except Decline as reason:
-                    if bid.method == "exact" and bid.work <= work == MOST_EXACT_WORK:
-                        _exact_work_left.set(max(_exact_work_left.get() / 8, MOST_EXACT_WORK / 100))
-                    declined[engine.name] = str(reason)
-                    continue
-                self.work += bid.work
-                run.engine, run.method, run.reason, run.work = engine.name, bid.method, bid.reason, bid.work
-                return (engine, bid, work), result
+                    return offer, result
         finally:
             run.seconds += time.perf_counter() - start
         raise Unsolved(subquery, declined)

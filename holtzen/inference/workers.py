@@ -8,126 +8,191 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from contextvars import copy_context
-from typing import Any, TypeVar
+from contextvars import ContextVar, copy_context
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.protocol import Bid, Budget, Decline, Engine, Solution
-from holtzen.ir.errors import HoltzenError, InputError, NoAnswer
+from holtzen.ir.errors import HoltzenError, NoAnswer
+from holtzen.system import progress
+from holtzen.system.threads import POLL_SECONDS, Background, Stopped, stop
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from holtzen.inference.cluster import Cluster
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_WORTH_SENDING = 200_000
+WORTH_SENDING = 200_000
 """Less work than this is over before a worker has started."""
-_MOST_THREADS = 64
-_CONNECTION_SECONDS = 10
+_MOST_AT_ONCE = 64
+
+_open: ContextVar[Workers | None] = ContextVar("workers", default=None)
+
+
+def current() -> Workers:
+    """Those of the question in hand. On a worker there are none, so everything runs where it is."""
+    return _open.get() or Workers()
 
 
 class Workers:
     def __init__(self, jobs: int = 1, scheduler: str | None = None) -> None:
-        self._jobs, self._scheduler = jobs, scheduler
-        self._turn = threading.Condition(threading.Lock())
-        self._executor: Any = None
+        self.jobs, self.scheduler = jobs, scheduler
+        self.are_several = jobs > 1 or bool(scheduler)
+        self._turn: threading.Lock | None = None
+        self._executor: Executor | None = None
+        self._cluster: Cluster | None = None
         self._resources = ExitStack()
-        self.sharing = False
+
+    @property
+    def sharing(self) -> bool:
         """Whether several steps are under way, so that waiting for a worker lets another go on."""
-
-    def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        """Each call gets its own copy of the context, so that none sees what another has set."""
-        calls = [(copy_context(), item) for item in items]
-        if self.sharing or len(items) < 2 or (self._jobs == 1 and not self._scheduler):
-            return [context.run(function, item) for context, item in calls]
-        from concurrent.futures import ThreadPoolExecutor
-
-        def in_turn(call: tuple[Any, T]) -> R:
-            with self._turn:
-                result: R = call[0].run(function, call[1])
-                return result
-
-        self.sharing = True
-        threads = ThreadPoolExecutor(min(len(items), _MOST_THREADS))
-        try:
-            return list(threads.map(in_turn, calls))
-        except KeyboardInterrupt:
-            self._resources.close()
-            raise
-        finally:
-            threads.shutdown(cancel_futures=True)
-            self.sharing = False
-
-    @contextmanager
-    def alone_with(self, key: Any, busy: set[Any]) -> Iterator[None]:
-        """Wait while another step works on the same key."""
-        while key in busy:
-            self._turn.wait()
-        busy.add(key)
-        try:
-            yield
-        finally:
-            busy.discard(key)
-            if self.sharing:
-                self._turn.notify_all()
+        return self._turn is not None
 
     @contextmanager
     def open(self) -> Iterator[None]:
         """Workers start when they are first needed, and none outlives this block."""
+        token = _open.set(self)
         try:
-            with self._resources:
-                if self._scheduler:
-                    self._executor = self._connect()
+            with progress.shown(), self._resources:
+                if self.scheduler:
+                    from holtzen.inference.cluster import Cluster
+
+                    self._cluster = Cluster(self.scheduler)
+                    self._executor = self._cluster.executor
+                    self._resources.callback(self._cluster.close)
                 yield
         finally:
-            self._executor = None
+            self._executor = self._cluster = None
+            _open.reset(token)
 
-    def _connect(self) -> Any:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise InputError(
-                "a scheduler needs Dask", advice="Install holtzen with its `dask` extra."
-            ) from None
-        try:
-            client = Client(self._scheduler, timeout=_CONNECTION_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            advice = "Start one with `dask scheduler`, and give the address that it prints."
-            raise InputError(
-                f"cannot reach the scheduler {self._scheduler}: {error}", advice=advice
-            ) from None
-        self._resources.callback(client.close)
-        return client.get_executor(pure=False)
+    def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Each call gets its own copy of the context, so that none sees what another has set."""
+        with progress.Activity("sub-queries", len(items)) as activity:
 
-    def run(self, engine: Engine, subquery: SubQuery, budgets: Sequence[Budget]) -> Solution:
-        if self._executor is None:
-            # Unlike the standard library's pool, loky's does not import the user's script again.
-            from loky import ProcessPoolExecutor
+            def step(item: T) -> R:
+                result = copy_context().run(function, item)
+                activity.done += 1
+                return result
 
-            self._executor = ProcessPoolExecutor(self._jobs, env={"OPENBLAS_NUM_THREADS": "1"})
-            self._resources.callback(self._executor.shutdown, kill_workers=True)
-        future = self._executor.submit(_replay, engine, subquery, budgets)
-        self._turn.release()
+            if self.sharing or len(items) < 2 or not self.are_several:
+                return list(map(step, items))
+            return self._in_turns(step, items)
+
+    def _in_turns(self, step: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        pending = deque(enumerate(items))
+        results: dict[int, R] = {}
+        errors: dict[int, Exception] = {}
+        turn = self._turn = threading.Lock()
+        threads: list[Background[None]] = []
+
+        def take_steps() -> None:
+            with turn:
+                while pending and not errors:
+                    place, item = pending.popleft()
+                    try:
+                        results[place] = step(item)
+                    except Exception as error:
+                        errors[place] = error
+
         try:
-            outcome: Solution | str = future.result()
-        except HoltzenError:
+            threads.extend(Background(take_steps) for _ in items[:_MOST_AT_ONCE])
+            for thread in threads:
+                thread.result()
+        except BaseException:
+            pending.clear()
+            stop(*threads)
             raise
-        except Exception as error:
-            cause = f"a worker failed while running {engine.name!r}: {type(error).__name__}: {error}"
-            raise NoAnswer(cause, advice="Check its memory, and that it has the same packages.") from error
         finally:
-            self._turn.acquire()
-        if isinstance(outcome, str):
-            raise Decline(outcome)
-        return outcome
+            self._turn = None
+        if errors:
+            raise errors[min(errors)]
+        return [results[place] for place in range(len(items))]
+
+    @contextmanager
+    def _giving_way(self) -> Iterator[None]:
+        if not (turn := self._turn):
+            yield
+            return
+        turn.release()
+        try:
+            yield
+        finally:
+            turn.acquire()
+        if self._turn is not turn:
+            raise Stopped
+
+    @contextmanager
+    def alone_with(self, key: Any, busy: dict[Any, threading.Event]) -> Iterator[None]:
+        """Wait while another step works on the same key."""
+        if not self.sharing:
+            yield
+            return
+        while other := busy.get(key):
+            with self._giving_way():
+                other.wait(POLL_SECONDS)
+        ended = busy[key] = threading.Event()
+        try:
+            yield
+        finally:
+            del busy[key]
+            ended.set()
+
+    def run(self, function: Callable[..., R], calls: Sequence[Sequence[Any]]) -> Iterator[R]:
+        """The results of calls on workers, in order. One whose process dies is tried once more, and then declined."""
+        from holtzen.system import pool, worker
+
+        if self._executor is None:
+            self._executor = self._resources.enter_context(pool.Pool(self.jobs))
+        executor, cluster = self._executor, self._cluster
+        ahead = _MOST_AT_ONCE if cluster else 2 * self.jobs
+        requests = (worker.request(function, arguments) for arguments in calls)
+        sent: deque[tuple[bytes, Any]] = deque()
+
+        def reply(future: Any) -> bytes:
+            with self._giving_way():
+                return bytes(pool.outcome(future, cluster.require_workers if cluster else lambda: None))
+
+        try:
+            for _ in calls:
+                with _as_failure_of_a_worker():
+                    while len(sent) < ahead and (request := next(requests, None)):
+                        sent.append((request, executor.submit(worker.execute, request)))
+                    request, future = sent.popleft()
+                    try:
+                        received = reply(future)
+                    except pool.Crashed:
+                        received = reply(executor.submit(worker.execute, request))
+                yield worker.result(received)
+        finally:
+            for _, future in sent:
+                future.cancel()
 
 
-def _replay(engine: Engine, subquery: SubQuery, budgets: Sequence[Budget]) -> Solution | str:
+@contextmanager
+def _as_failure_of_a_worker() -> Iterator[None]:
+    from holtzen.system.pool import Crashed
+
     try:
-        bid = engine.bid(subquery)
-        return [engine.solve(subquery, bid, budget) for budget in budgets][-1]
-    except Decline as reason:
-        return str(reason)
+        yield
+    except Crashed as crash:
+        raise Decline(str(crash)) from None
+    except HoltzenError:
+        raise
+    except Exception as error:
+        cause = f"a worker failed: {type(error).__name__}: {error}"
+        raise NoAnswer(cause, advice="Check its memory, and that it has the same packages.") from error
+
+
+def _replay(engine: Engine, subquery: SubQuery, budgets: Sequence[Budget]) -> Solution:
+    _open.set(None)
+    bid = engine.bid(subquery)
+    return [engine.solve(subquery, bid, budget) for budget in budgets][-1]
 
 
 class Task:
@@ -143,14 +208,15 @@ class Task:
         self._budgets.append(budget)
         if not self._workers.sharing:
             return self._here(budget)
-        if max(self._bid.work / 2, self._work_per_effort * budget.effort) < _WORTH_SENDING:
+        if max(self._bid.work / 2, self._work_per_effort * budget.effort) < WORTH_SENDING:
             if self._bid.method != "exact":
                 return self._here(budget)
             # An exact engine's bid can be hopeful, and only trying tells.
             with suppress(Decline):
-                work = min(budget.work, max(self._bid.work, _WORTH_SENDING / 4))
+                work = min(budget.work, max(self._bid.work, WORTH_SENDING / 4))
                 return self._engine.solve(self._subquery, self._bid, budget._replace(work=work))
-        return self._workers.run(self._engine, self._subquery, self._budgets)
+        (solution,) = self._workers.run(_replay, [(self._engine, self._subquery, self._budgets)])
+        return solution
 
     def _here(self, budget: Budget) -> Solution:
         start = time.perf_counter()

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,6 +11,7 @@ from holtzen.abstraction.subquery import SubQuery, Target
 from holtzen.inference.protocol import Bid, Budget, Decline, Engine, Solution, Table
 from holtzen.ir.errors import EngineError
 from holtzen.ir.weights import ROW_TOLERANCE
+from holtzen.system.threads import Background, stop
 
 DEFAULT_TIMEOUT = 600.0
 _FEWEST_BATCHES = 16
@@ -34,24 +33,16 @@ class Guarded:
         )
 
     def _call(self, subquery: SubQuery, action: Callable[[], T]) -> T:
-        outcome: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                outcome.set_result(action())
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        # A thread cannot be killed, but as a daemon it does not hold the process up.
-        thread = threading.Thread(target=run, daemon=True)
-        thread.start()
-        thread.join(self._timeout)
-        if not outcome.done():
+        call = Background(action)
+        if not call.wait(self._timeout):
+            stop(call)
             raise self._error(subquery, f"did not finish within its timeout of {self._timeout:g} s")
-        error = outcome.exception()
-        if error and not isinstance(error, Decline):
+        try:
+            return call.result()
+        except Decline:
+            raise
+        except (Exception, SystemExit) as error:
             raise self._error(subquery, f"raised {type(error).__name__}: {error}") from error
-        return outcome.result()
 
     def bid(self, subquery: SubQuery) -> Bid:
         bid = self._call(subquery, lambda: self._engine.bid(subquery))

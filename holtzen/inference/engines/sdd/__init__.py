@@ -6,6 +6,8 @@ import gc
 import math
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.circuits.compiled import CircuitEngine, Compiled, require_finite
@@ -13,12 +15,17 @@ from holtzen.inference.engines.sdd.diagrams import Diagrams, Overgrown, applies_
 from holtzen.inference.engines.sdd.export import export
 from holtzen.inference.engines.sdd.sources import Sources
 from holtzen.inference.protocol import Bid, Budget, Decline
+from holtzen.ir.weights import Weights
+from holtzen.system import children
+from holtzen.system.progress import Activity
+from holtzen.system.threads import Background
 
 MOST_ELEMENTS = 10_000_000
 _MOST_CELLS = 1 << 14
 _START_WORK = 8000
 _HEAD_START = 600_000
 """Other orders are tried once the first is on course for this many elements. Each costs 150 MB to start."""
+_MOST_ELEMENTS_IN_HOST = 800_000
 _TURN = 5000
 _LEAD = 8
 """The order that has got furthest may do this many times the work of each other."""
@@ -41,15 +48,34 @@ class Sdd(CircuitEngine):
     def compile(self, subquery: SubQuery, bid: Bid, budget: Budget) -> Compiled:
         if bid.work > budget.work:
             raise Decline("it has too many operations on values to compile")
-        sources = Sources(subquery)
         most_elements = int(min(budget.work, MOST_ELEMENTS))
-        depth = sum(block.width for block in next(sources.orders()))
-        if depth < _SAFE_DEPTH:
-            return _race(sources, most_elements)
-        return _with_deep_stack(lambda: _race(sources, most_elements), depth)
+        if children.supervised:
+            return _compile(subquery, most_elements)
+        # PySDD cannot be interrupted, and exits when memory fails. A host is spared that on large diagrams.
+        with suppress(_TooLargeForHost):
+            return _compile(subquery, most_elements, _MOST_ELEMENTS_IN_HOST)
+        from holtzen.system.pool import Crashed, isolated
+
+        leaves = [node.data for node in subquery.nodes if isinstance(node.data, Weights)]
+        try:
+            return isolated(_compile, (subquery, most_elements), leaves)
+        except Crashed as crash:
+            raise Decline(str(crash)) from None
 
 
-def _race(sources: Sources, most_elements: int) -> Compiled:
+class _TooLargeForHost(Exception):
+    pass
+
+
+def _compile(subquery: SubQuery, most_elements: int, room: int = MOST_ELEMENTS) -> Compiled:
+    sources = Sources(subquery)
+    depth = sum(block.width for block in next(sources.orders()))
+    with Activity("sdd", 100) as activity:
+        race = partial(_race, sources, most_elements, room, activity)
+        return race() if depth < _SAFE_DEPTH else _with_deep_stack(race, depth)
+
+
+def _race(sources: Sources, most_elements: int, room: int, activity: Activity) -> Compiled:
     """No estimate tells good orders from bad ones reliably, so they compete for the budget."""
     orders = sources.orders()
     first = Diagrams(sources, next(orders), most_elements)
@@ -62,7 +88,8 @@ def _race(sources: Sources, most_elements: int) -> Compiled:
         leader = max(running, key=lambda entrant: entrant.progress)
         entrant = min(running, key=lambda other: other.elements / (_LEAD if other is leader else 1))
         others = sum(other.elements for other in running if other is not entrant)
-        entrant.most_elements = most_elements - others
+        entrant.most_elements = min(most_elements, room) - others
+        activity.done = leader.progress * activity.total
         turn_ends = entrant.elements * 1.1 + _TURN
         try:
             for _ in running[entrant]:
@@ -71,6 +98,8 @@ def _race(sources: Sources, most_elements: int) -> Compiled:
             else:
                 return export(entrant)
         except Overgrown:
+            if room < most_elements:
+                raise _TooLargeForHost from None
             if entrant is leader:
                 break
             del running[entrant]
@@ -79,24 +108,20 @@ def _race(sources: Sources, most_elements: int) -> Compiled:
 
 def _with_deep_stack(compile: Callable[[], Compiled], depth: int) -> Compiled:
     """PySDD recurses once for each variable, and overflowing its stack kills the process."""
-    outcome: list[Compiled | BaseException] = []
 
-    def run() -> None:
+    def run() -> Compiled:
         try:
-            outcome.append(compile())
+            return compile()
         except BaseException as error:
-            outcome.append(error.with_traceback(None))
-        # Freeing a manager recurses as deeply.
-        gc.collect()
+            failure = error.with_traceback(None)
+        finally:
+            gc.collect()  # Freeing a manager recurses as deeply.
+        raise failure
 
-    thread = threading.Thread(target=run, daemon=True)
     with _stack_size_lock:
         usual = threading.stack_size((16 + (depth * _STACK_PER_VARIABLE >> 20)) << 20)
         try:
-            thread.start()
+            deep = Background(run)
         finally:
             threading.stack_size(usual)
-    thread.join()
-    if isinstance(outcome[0], BaseException):
-        raise outcome[0]
-    return outcome[0]
+    return deep.result()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from holtzen.inference.results import Result
 from holtzen.ir.errors import InputError
+from holtzen.system.files import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,22 +30,9 @@ def require_plottable(path: str | os.PathLike[str] | None) -> None:
 
 def plot(result: Result, path: str | os.PathLike[str] | None, explain: bool) -> Figure:
     require_plottable(path)
-    from holtzen.inference.plots_layout import draw
+    from holtzen.inference.plots.layout import draw
 
     figure = draw(result, explain)
     if path is not None:
-        _write_whole(Path(path), figure.encoded(Path(path).suffix.lower()[1:]))
+        write_whole(path, figure.encoded(Path(path).suffix.lower()[1:]))
     return figure
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".holtzen-{os.urandom(8).hex()}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(target)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from holtzen.inference import plots_answers
-from holtzen.inference.plots_decomposition import decomposition
-from holtzen.inference.plots_style import GREY, LITERAL, Panel
+from holtzen.inference.plots import answers as panels
+from holtzen.inference.plots.decomposition import decomposition
+from holtzen.inference.plots.style import GREY, LITERAL, Panel
 from holtzen.inference.results import Result
 from holtzen.inference.text import NO_ANSWERS
 
@@ -49,9 +49,9 @@ def _answer_rows(result: Result) -> list[list[Panel]]:
     chances = [answer for answer in result.answers if answer.kind in ("probability", "map")]
     tables = [answer for answer in result.answers if answer.kind == "distribution"]
     numbers = [answer for answer in result.answers if answer.kind in ("mean", "variance", "log_evidence")]
-    rows = [[plots_answers.probabilities(chances[:_MOST_PANELS])]] if chances else []
-    rows += _in_pairs([plots_answers.number(answer) for answer in numbers[:_MOST_PANELS]])
-    rows += _in_pairs([plots_answers.distribution(answer) for answer in tables[:_MOST_PANELS]])
+    rows = [[panels.probabilities(chances[:_MOST_PANELS])]] if chances else []
+    rows += _in_pairs([panels.number(answer) for answer in numbers[:_MOST_PANELS]])
+    rows += _in_pairs([panels.distribution(answer) for answer in tables[:_MOST_PANELS]])
     if rest := sum(len(kind[_MOST_PANELS:]) for kind in (chances, tables, numbers)):
         rows.append([_note(f"and {rest:,} more answers, which are not drawn")])
     return rows or [[_note(NO_ANSWERS)]]

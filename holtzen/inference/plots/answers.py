@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from holtzen.inference import text
-from holtzen.inference.plots_style import BLUE, GREY, LITERAL, ORANGE, Panel, shortened, title
+from holtzen.inference.plots.style import BLUE, GREY, LITERAL, ORANGE, Panel, shortened, title
 from holtzen.inference.results import Answer, Outcome, Summary
 
 _MOST_LABELLED = 16

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 
 from holtzen.inference import text
-from holtzen.inference.plots_style import GREY, LITERAL, Panel, shortened, title
+from holtzen.inference.plots.style import GREY, LITERAL, Panel, shortened, title
 from holtzen.inference.results import Part, Result
 
 _MOST_PARTS = 16

@@ -1,0 +1,1 @@
+"""What holtzen asks of the machine: threads, processes, files and the terminal."""

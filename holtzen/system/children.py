@@ -1,0 +1,42 @@
+"""Child processes that cannot outlive their parent, however it ends."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+
+supervised = False
+"""Whether this process is holtzen's own, and has a parent that kills it when it must stop.
+
+It may then stay in native code for as long as it likes, and on Linux it may fork.
+"""
+
+
+def die_with(lifeline: int) -> None:
+    """End this process when the pipe closes. The parent holds its other end, and never writes to it."""
+    if sys.platform == "linux":
+        import fcntl
+
+        # The kernel sends the signal, so it works while native code holds the GIL.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, 9)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+        try:
+            os.read(lifeline, 1)
+        except BlockingIOError:
+            return
+        os._exit(1)
+    else:
+        threading.Thread(target=lambda: os.read(lifeline, 1) or os._exit(1), daemon=True).start()
+
+
+def cause_of_death(code: int) -> str:
+    """From an exit status, or the negative of a signal's number."""
+    import signal
+
+    if code >= 0:
+        return f"was ended by native code, with status {code}"
+    if code == -9:
+        return "was killed, most likely for lack of memory"
+    return f"crashed: {(signal.strsignal(-code) or f'signal {-code}').lower()}"
