@@ -1,6 +1,7 @@
-"""Answers with none of holtzen involved: CPython runs a finite model once for each sequence of draws."""
+"""Answers with none of holtzen involved: CPython runs a model once for each sequence of draws, or simulates it."""
 
 import math
+import random
 import re
 from collections import defaultdict
 
@@ -56,6 +57,7 @@ class _Replay:
             "binomial": binomial,
             "observe": observe,
             "reachable": _reachable,
+            "print": lambda *_: None,
         }
 
 
@@ -68,10 +70,14 @@ def _reachable(links, source, directed=False):
     return {node: node in seen for link in [(source, source), *links] for node in link[:2]}
 
 
+def _compiled(source, expressions):
+    code = compile(re.sub(r"(?m)^from holtzen import \*$", "", source), "model", "exec")
+    return code, [compile(expression, "query", "eval") for expression in expressions]
+
+
 def enumerate_runs(source, expressions, most_runs=20_000):
     """The distribution of the tuple of `expressions`; "crash" if a run can crash; "impossible" if none survives."""
-    code = compile(re.sub(r"(?m)^from holtzen import \*$", "", source), "model", "exec")
-    questions = [compile(expression, "query", "eval") for expression in expressions]
+    code, questions = _compiled(source, expressions)
     table, pending = defaultdict(float), [[]]
     for _ in range(most_runs):
         if not pending:
@@ -89,10 +95,88 @@ def enumerate_runs(source, expressions, most_runs=20_000):
     raise TooManyRuns
 
 
+class _Drawn(float):
+    """A continuous draw that knows its density, so that it can be observed."""
+
+
+class _Simulation(_Replay):
+    """Likelihood weighting, on the standard library's generators."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.weight = 1.0
+
+    def choose(self, options):
+        return self.random.choices(*zip(*options, strict=True))[0]
+
+    def language(self):
+        finite, draw = super().language(), self.random
+
+        def observable(value, density):
+            drawn = _Drawn(value)
+            drawn.density = density
+            return drawn
+
+        def observe(condition, *value):
+            if value and isinstance(condition, _Drawn):
+                self.weight *= condition.density(*value)
+            else:
+                finite["observe"](condition, *value)
+
+        def arrivals(wait):
+            count = 0
+            while (wait := wait - draw.expovariate(1)) > 0:
+                count += 1
+            return count
+
+        def dirichlet(alphas):
+            shares = [draw.gammavariate(alpha, 1) for alpha in alphas]
+            return [share / sum(shares) for share in shares]
+
+        return finite | {
+            "observe": observe,
+            "flip": lambda p: draw.random() < p,
+            "unif": draw.randint,
+            "poisson": arrivals,
+            "geometric": lambda p: math.ceil(draw.expovariate(-math.log1p(-p))),
+            "uniform": draw.uniform,
+            "exponential": draw.expovariate,
+            "gamma": lambda shape, rate: draw.gammavariate(shape, 1 / rate),
+            "beta": draw.betavariate,
+            "lognormal": draw.lognormvariate,
+            "dirichlet": dirichlet,
+            "student_t": lambda df, loc, scale: loc + scale * draw.gauss() / math.sqrt(draw.gammavariate(df / 2, 2 / df)),
+            "normal": lambda mu, sigma: observable(
+                draw.gauss(mu, sigma), lambda at: math.exp(-(((at - mu) / sigma) ** 2) / 2) / sigma / math.sqrt(math.tau)
+            ),
+            "laplace": lambda loc, scale: observable(
+                loc + scale * (draw.expovariate(1) - draw.expovariate(1)),
+                lambda at: math.exp(-abs(at - loc) / scale) / 2 / scale,
+            ),
+        }
+
+
+def simulate(source, expressions, runs, seed=0):
+    """The weight of each run, and each expression's values, which are 0 on rejected runs."""
+    code, questions = _compiled(source, expressions)
+    simulation = _Simulation(seed)
+    language, weights, rows = simulation.language(), [], []
+    for _ in range(runs):
+        simulation.weight, variables = 1.0, dict(language)
+        try:
+            exec(code, variables)
+            rows.append([eval(question, variables) for question in questions])
+        except _Rejected:
+            simulation.weight = 0.0
+            rows.append([0] * len(questions))
+        weights.append(simulation.weight)
+    return weights, list(zip(*rows, strict=True))
+
+
 def frozen(value):
     if isinstance(value, list | tuple):
         return (type(value).__name__, *map(frozen, value))
-    if isinstance(value, set | dict):
+    if isinstance(value, set | frozenset | dict):
         return frozenset(map(frozen, value.items() if isinstance(value, dict) else value))
     return value
 

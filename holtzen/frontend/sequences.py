@@ -43,7 +43,8 @@ def _place(machine: Machine, index: Value, length: Value, capacity: int) -> Valu
 def _at(machine: Machine, items: list[Value], place: Value) -> Value:
     if type(place) is not Node:
         return items[place]
-    return merge(machine.graph, place, [items[option] for option in place.domain.values])
+    # A domain may hold values that no run gives, and any item serves for those.
+    return merge(machine.graph, place, [items[option % len(items)] for option in place.domain.values])
 
 
 def get_item(machine: Machine, entries: Entries, index: Value) -> Value:
