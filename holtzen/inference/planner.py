@@ -6,6 +6,7 @@ import itertools
 import threading
 import time
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ from holtzen.system.progress import Activity
 MOST_EXACT_WORK = 30e6
 MOST_SAMPLING_WORK = 180e6
 FIRST_EFFORT = 2000
+PLANNING_WORK_PER_NODE = 50
 _LARGEST_CACHED = 5000
 """Larger finite sub-queries are not worth the time that it takes to recognise them."""
 
@@ -75,9 +77,35 @@ class Planner:
             run = self._runs.get(key)
             if run is None or (run.method == "sampled" and not sampled):
                 declined = self._declined.setdefault(key, {})
-                offers = _offers(subquery, self.allowed, "sampled" if sampled else "numeric", declined)
-                run = self._runs[key] = self._solve(subquery, offers, declined)
+                run = self._runs[key] = self._placed(subquery, sampled, declined)
             return run
+
+    def _placed(self, subquery: SubQuery, sampled: bool, declined: dict[str, str]) -> Run:
+        """Bidding and failed attempts can take as long as solving, so they go to a worker too."""
+        built_in = [name for name in self.allowed if name in registry.BUILT_IN and name not in declined]
+        others = {name: entry for name, entry in self.allowed.items() if name not in registry.BUILT_IN}
+        if (
+            sampled
+            or not built_in
+            or not self.workers.is_worth_sending(PLANNING_WORK_PER_NODE * len(subquery.nodes))
+            or any(_offers(subquery, others, "numeric", declined))
+        ):
+            offers = _offers(subquery, self.allowed, "sampled" if sampled else "numeric", declined)
+            return self._solve(subquery, offers, declined)
+        try:
+            ((run, reasons, left, work),) = self.workers.run(
+                _plan, [(built_in, subquery, _exact_work_left.get())]
+            )
+        except Decline:
+            # Engine by engine, the one that crashes gives way to the next.
+            return self._solve(subquery, _offers(subquery, self.allowed, "numeric", declined), declined)
+        self.workers.usual_work = work
+        declined.update(reasons)
+        _exact_work_left.set(left)
+        if run is None:
+            raise Unsolved(subquery, declined)
+        self.work += run.work
+        return run
 
     def _solve(self, subquery: SubQuery, offers: Iterator[Offer], declined: dict[str, str]) -> Run:
         run = Run("", "exact", "", subquery.lines)
@@ -152,6 +180,18 @@ class Planner:
         finally:
             run.seconds += time.perf_counter() - start
         raise Unsolved(subquery, declined)
+
+
+def _plan(
+    engines: Sequence[str], subquery: SubQuery, work_left: float
+) -> tuple[Run | None, dict[str, str], float, float]:
+    """On a worker: the run, the engines' reasons for declining, the exact work left, and the time as work."""
+    start, planner, declined = time.perf_counter(), Planner(engines, 0), dict[str, str]()
+    _exact_work_left.set(work_left)
+    run = None
+    with suppress(Unsolved):
+        run = planner._placed(subquery, False, declined)
+    return run, declined, _exact_work_left.get(), (time.perf_counter() - start) * 1e6
 
 
 Offer = tuple[Engine, Bid, float]

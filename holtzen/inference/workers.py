@@ -30,6 +30,7 @@ R = TypeVar("R")
 
 WORTH_SENDING = 200_000
 """Less work than this is over before a worker has started."""
+_MOST_SHARING_A_START = 8
 _MOST_AT_ONCE = 64
 
 _open: ContextVar[Workers | None] = ContextVar("workers", default=None)
@@ -48,11 +49,19 @@ class Workers:
         self._executor: Executor | None = None
         self._cluster: Cluster | None = None
         self._resources = ExitStack()
+        self._steps = 0
+        self.usual_work = 0.0
+        """Of the latest step to go to a worker. Steps that are taken together tend to be alike."""
 
     @property
     def sharing(self) -> bool:
         """Whether several steps are under way, so that waiting for a worker lets another go on."""
         return self._turn is not None
+
+    def is_worth_sending(self, least_work: float) -> bool:
+        """Whether a step should go to a worker unseen."""
+        work = max(least_work, self.usual_work)
+        return self.sharing and work > WORTH_SENDING / min(self._steps, _MOST_SHARING_A_START)
 
     @contextmanager
     def open(self) -> Iterator[None]:
@@ -89,6 +98,7 @@ class Workers:
         results: dict[int, R] = {}
         errors: dict[int, Exception] = {}
         turn = self._turn = threading.Lock()
+        self._steps, self.usual_work = len(items), 0.0
         threads: list[Background[None]] = []
 
         def take_steps() -> None:
@@ -174,6 +184,31 @@ class Workers:
                 future.cancel()
 
 
+class Parcel:
+    """An argument that many calls share. It is packed once, and a worker that has just unpacked it reuses it."""
+
+    def __init__(self, content: object) -> None:
+        self._content = content
+        self._packed = b""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from holtzen.system.worker import packed
+
+        self._packed = self._packed or packed(self._content)
+        return _unpacked, (self._packed,)
+
+
+_latest = threading.local()
+
+
+def _unpacked(packed: bytes) -> object:
+    import pickle
+
+    if getattr(_latest, "packed", None) != packed:
+        _latest.content, _latest.packed = pickle.loads(packed), packed
+    return _latest.content
+
+
 @contextmanager
 def _as_failure_of_a_worker() -> Iterator[None]:
     from holtzen.system.pool import Crashed
@@ -215,6 +250,7 @@ class Task:
             with suppress(Decline):
                 work = min(budget.work, max(self._bid.work, WORTH_SENDING / 4))
                 return self._engine.solve(self._subquery, self._bid, budget._replace(work=work))
+        self._workers.usual_work = WORTH_SENDING
         (solution,) = self._workers.run(_replay, [(self._engine, self._subquery, self._budgets)])
         return solution
 

@@ -6,10 +6,14 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from operator import length_hint
+from typing import TypeVar
 
 from holtzen.ir.errors import Span
+
+T = TypeVar("T")
 
 _QUIET_SECONDS = 1.0
 _REDRAW_SECONDS = 0.1
@@ -41,6 +45,14 @@ class Activity:
             return f"{self.label} at line {span.line}" if span else self.label
         share = min(self.done / self.total, 1)
         return f"{self.label} [{'#' * int(_BAR * share):.<{_BAR}}] {share:.0%}"
+
+
+def counted(label: str, items: Iterable[T], total: int | None = None) -> Iterator[T]:
+    """The items, with a bar that follows the loop over them."""
+    with Activity(label, length_hint(items) if total is None else total) as activity:
+        for item in items:
+            yield item
+            activity.done += 1
 
 
 def place_in_hand() -> Span | None:

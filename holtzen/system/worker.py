@@ -15,9 +15,13 @@ import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 from holtzen.system import children
 
 
+def packed(value: object) -> bytes:
+    return bytes(cloudpickle.dumps(value))
+
+
 def request(function: Callable[..., Any], arguments: Sequence[Any], shared: Sequence[Any] = ()) -> bytes:
     """Where the result refers to one of the `shared` objects, it comes back as that object, not as a copy."""
-    return bytes(cloudpickle.dumps((function, arguments, shared)))
+    return packed((function, arguments, shared))
 
 
 def _attempt(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Any, Exception | None]:

@@ -12,7 +12,7 @@ from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference import registry
 from holtzen.inference.circuits.compiled import CircuitEngine, unbatched
 from holtzen.inference.coding import codes_of
-from holtzen.inference.planner import Planner
+from holtzen.inference.planner import PLANNING_WORK_PER_NODE, Planner
 from holtzen.inference.protocol import Budget, Decline
 from holtzen.inference.runs import Run
 from holtzen.ir.domain import BOOLEAN
@@ -26,7 +26,6 @@ T = TypeVar("T")
 
 _MOST_KEPT = 64
 _WIDEST_SLOT = 4096
-_PLANNING_WORK_PER_NODE = 50
 _WORST_SLOWDOWN = 2
 
 
@@ -118,7 +117,7 @@ def _compile(
     if not isinstance(engine, CircuitEngine):
         return None
     general, slots = with_slots(subquery.targets, others, [(subject,) for subject in subjects])
-    work = _WORST_SLOWDOWN * first.work + _PLANNING_WORK_PER_NODE * len(general.nodes)
+    work = _WORST_SLOWDOWN * first.work + PLANNING_WORK_PER_NODE * len(general.nodes)
     try:
         return Slotted(engine.compile(general, engine.bid(general), Budget(work, 0, 0)), slots)
     except Decline:

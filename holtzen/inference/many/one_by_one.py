@@ -16,6 +16,7 @@ from holtzen.inference.results import Answer
 from holtzen.ir.errors import HoltzenError, ImpossibleEvidence, Source
 from holtzen.ir.program import Query
 from holtzen.ir.weights import Array
+from holtzen.system.progress import counted
 
 if TYPE_CHECKING:
     from holtzen.inference.model import Model
@@ -44,7 +45,7 @@ def one_by_one(
         for row in range(len(columns.labels))
     ]
     solved: dict[tuple[str, ...], list[Answer] | None] = {}
-    for label, row in zip(columns.labels, rows, strict=True):
+    for label, row in counted("rows", zip(columns.labels, rows, strict=True), len(rows)):
         if row not in solved:
             solved[row] = _solve(model, queries, [*given, *(Source("<row>", text) for text in row)], label)
     found = [solved[row] for row in rows]

@@ -20,6 +20,7 @@ from holtzen.ir.errors import InputError, Source
 from holtzen.ir.node import TRUE, Node
 from holtzen.ir.program import Query
 from holtzen.ir.weights import Array
+from holtzen.system.progress import counted
 
 if TYPE_CHECKING:
     from holtzen.inference.model import Model
@@ -69,7 +70,7 @@ def _by_circuit(
         return None
     shares = {target: np.empty((int(np.prod(target.shape)), count)) for target in targets}
     log_evidence = np.empty(count)
-    for start in range(0, count, slotted.rows_at_once):
+    for start in counted("rows", range(0, count, slotted.rows_at_once)):
         part = slice(start, start + slotted.rows_at_once)
         allowed = [
             (listing.places[:, None] == own[part]) | (own[part] == UNOBSERVED) for listing, own in seen

@@ -8,6 +8,7 @@ from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.integrand import Evaluation
 from holtzen.inference.montecarlo.exploration import Proposal, Survey
 from holtzen.inference.montecarlo.model import Model, Resources, simulation, summed_model
+from holtzen.inference.montecarlo.pieces import Independent
 from holtzen.inference.montecarlo.tempering import NoSurvivor
 from holtzen.ir.weights import Array
 
@@ -15,14 +16,14 @@ _TRIAL_SIZES = (1 << 11, 1 << 14, 1 << 17)
 _ENOUGH_SURVIVORS = 40
 
 
-class Rejection:
+class Rejection(Independent):
     """Simulation, for evidence that only accepts or rejects."""
 
     absolute = True
 
     def __init__(self, subquery: SubQuery, resources: Resources) -> None:
         self._reader = simulation(subquery)
-        self._resources = resources
+        self.resources = resources
         self.work_per_sample = self._reader.program.work_per_member
         self.efficiency = 0.0 if subquery.observations else 1.0
 
@@ -36,20 +37,21 @@ class Rejection:
                 self.efficiency = alive / size
 
     def draw(self, size: int) -> Evaluation:
-        return self._resources.read(self._reader, np.zeros((0, size)))
+        return self.resources.read(self._reader, np.zeros((0, size)))
 
 
-class Importance:
+class Importance(Independent):
     absolute = True
 
     def __init__(self, model: Model, proposal: Proposal) -> None:
         self._model = model
+        self.resources = model.resources
         self._mixture = proposal.mixture
         self.efficiency = proposal.efficiency
         self.work_per_sample = model.work_per_point
 
     def draw(self, size: int) -> Evaluation:
-        points: Array = self._mixture.sample(size, self._model.resources.generator)
+        points: Array = self._mixture.sample(size, self.resources.generator)
         density = self._model.density(points)
         return self._model.evaluation(
             points, density.constrained - self._mixture.log_density(points), density.counts

@@ -12,13 +12,19 @@ from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference import tails
 from holtzen.inference.integrand import Evaluation
 from holtzen.inference.montecarlo.model import Resources
-from holtzen.inference.montecarlo.tally import BATCHES, Tally, TargetTally
+from holtzen.inference.montecarlo.pieces import Independent, Pieces
+from holtzen.inference.montecarlo.tally import BATCHES, Tally, TargetTally, summed
 from holtzen.inference.protocol import Decline, Table
+from holtzen.system.progress import counted
 
 _MOST_DOUBLINGS = 3
 _TRIAL_SIZE = 16 * BATCHES
 _MOST_AT_ONCE = 1 << 16
 _MOST_ENTRIES_AT_ONCE = 1 << 23
+_SHARED_PIECES = 8
+_PIECE_WORK = 100_000
+_SMALLEST_PIECE = 256 * BATCHES
+"""Smaller islands of particles would be worth less for each sample."""
 _SPARE_WORK = 30_000
 """Samples this cheap are taken whether or not they were asked for."""
 _TAIL_WORK = 3_000_000
@@ -65,6 +71,7 @@ class Estimate:
         if sampler is None:
             raise failure
         self.sampler = sampler
+        self._pieces = Pieces(sampler) if isinstance(sampler, Independent) else None
         self.tally = Tally(self.subquery.targets)
         self._surplus = 0.0
 
@@ -98,10 +105,23 @@ class Estimate:
             self._sample(wanted * self._surplus)
 
     def _sample(self, count: float) -> None:
-        self._resources.require((count - self.tally.count) * self.sampler.work_per_sample)
-        while (missing := count - self.tally.count) > 0:
-            size = missing / math.ceil(missing / self._at_once)
-            self.tally.add(self.sampler.draw(max(math.ceil(size / BATCHES), 16) * BATCHES))
+        tally, missing = self.tally, count - self.tally.count
+        if missing <= 0:
+            return
+        self._resources.require(work := missing * self.sampler.work_per_sample)
+        pieces = math.ceil(missing / self._at_once)
+        # Heavy work comes in enough pieces to share out, whether or not there are workers.
+        most = min(_SHARED_PIECES, work / _PIECE_WORK, missing / _SMALLEST_PIECE) if self._pieces else 1
+        while 2 * pieces <= most:
+            pieces *= 2
+        size = max(math.ceil(missing / pieces / BATCHES), 16) * BATCHES
+        drawn = (
+            self._pieces.draw(pieces, size, tally.layouts)
+            if self._pieces and pieces > 1
+            else (summed(self.sampler.draw(size), tally.layouts) for _ in range(pieces))
+        )
+        for sums in counted("sampling", drawn, pieces):
+            tally.add(sums)
 
     def _tail_index(self, own: TargetTally) -> tuple[float, float]:
         return (

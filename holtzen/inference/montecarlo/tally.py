@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,75 @@ _STEADY = 0.5
 """The batches' variances should differ by less than this share of their mean."""
 
 
+Samples = tuple[Array, Array, Array]
+"""Cells, log weights and values."""
+
+
+class Layout(NamedTuple):
+    """What summing needs to know of a target."""
+
+    cells: int
+    has_moment: bool
+    keeps_samples: bool
+
+
+class TargetSums(NamedTuple):
+    table: Table
+    """With one row for each batch and cell."""
+    log_squares: Array
+    samples: Samples | None
+
+
+class Sums(NamedTuple):
+    """Of one piece of samples. Its weights are those of the runs with the `fewest` density factors."""
+
+    size: int
+    fewest: float
+    batch_logs: Array
+    log_squares: float
+    largest: float
+    targets: list[TargetSums]
+
+
+def summed(evaluation: Evaluation, layouts: Sequence[Layout]) -> Sums:
+    logs, counts, readings = evaluation
+    if logs.max() == -np.inf:
+        return Sums(len(logs), math.inf, np.full(BATCHES, -np.inf), -math.inf, -math.inf, [])
+    fewest = counts[logs > -np.inf].min()
+    leading = np.where(counts == fewest, logs, -np.inf)
+    targets = [_target_sums(logs, counts, *pair) for pair in zip(readings, layouts, strict=True)]
+    batch_logs = log_total(leading.reshape(BATCHES, -1).T)
+    return Sums(len(logs), fewest, batch_logs, float(log_total(2 * leading)), leading.max(), targets)
+
+
+def _target_sums(log_weights: Array, densities: Array, reading: Reading, layout: Layout) -> TargetSums:
+    logs, size = log_weights + reading.log_shares, BATCHES * layout.cells
+    alive = logs > -np.inf
+    batches = np.arange(len(log_weights)) // (len(log_weights) // BATCHES)
+    places = (np.clip(reading.cells, 0, layout.cells - 1) + batches * layout.cells)[alive]
+    logs, counts = logs[alive], np.rint(densities + reading.extra_densities)[alive].astype(int)
+    values = np.clip(reading.moments[alive], -_LARGEST_MOMENT, _LARGEST_MOMENT)
+    samples = None
+    if layout.keeps_samples and logs.size:
+        samples = places % layout.cells, np.where(counts == counts.min(), logs, -np.inf), values
+    fewest, peaks = np.full(size, counts.max(initial=0)), np.full(size, -1e300)
+    if counts.size and counts.min() < counts.max():
+        np.minimum.at(fewest, places, counts)
+        logs = np.where(counts == fewest[places], logs, -np.inf)
+    np.maximum.at(peaks, places, logs)
+    weights = np.exp(logs - peaks[places])
+    totals = np.bincount(places, weights, size)
+    with np.errstate(divide="ignore"):
+        table = Table((peaks + np.log(totals))[:, None], 0.0, fewest[:, None])
+        squares = (2 * peaks + np.log(np.bincount(places, weights**2, size))).reshape(BATCHES, -1)
+    if layout.has_moment:
+        weights /= np.maximum(totals, 1)[places]
+        means = np.bincount(places, weights * values, size)
+        variances = np.bincount(places, weights * (values - means[places]) ** 2, size)
+        table = table._replace(means=means[:, None], variances=variances[:, None])
+    return TargetSums(table, np.logaddexp.reduce(squares), samples)
+
+
 class Tally:
     """Samples come in equal runs, one for each batch. The mean of their weights is the estimate."""
 
@@ -35,20 +105,21 @@ class Tally:
         self._batch_logs = np.full(BATCHES, -np.inf)
         self._log_squares = self._largest = -math.inf
 
-    def add(self, evaluation: Evaluation) -> None:
-        logs, counts = evaluation.log_weights, evaluation.densities
-        self.count += len(logs)
-        if logs.max() == -np.inf:
-            return
-        if (fewest := counts[logs > -np.inf].min()) < self.fewest:
-            self.fewest = fewest
+    @property
+    def layouts(self) -> list[Layout]:
+        return [target.layout for target in self.targets]
+
+    def add(self, sums: Sums) -> None:
+        self.count += sums.size
+        if sums.fewest < self.fewest:
+            self.fewest = sums.fewest
             self._forget_weights()
-        leading = np.where(counts == self.fewest, logs, -np.inf)
-        self._batch_logs = np.logaddexp(self._batch_logs, log_total(leading.reshape(BATCHES, -1).T))
-        self._log_squares = float(np.logaddexp(self._log_squares, log_total(2 * leading)))
-        self._largest = max(self._largest, leading.max())
-        for target, reading in zip(self.targets, evaluation.readings, strict=True):
-            target.add(logs, counts, reading)
+        if sums.fewest == self.fewest:
+            self._batch_logs = np.logaddexp(self._batch_logs, sums.batch_logs)
+            self._log_squares = float(np.logaddexp(self._log_squares, sums.log_squares))
+            self._largest = max(self._largest, sums.largest)
+        for target, own in zip(self.targets, sums.targets, strict=False):
+            target.add(own)
 
     @property
     def log_mean(self) -> float:
@@ -80,42 +151,20 @@ class TargetTally:
         self.sums = Table(nothing - np.inf, 0.0, nothing.astype(int), None, moments, moments)
         """With one row for each batch and cell."""
         self._log_squares = np.full(self.cells, -np.inf)
-        self._kept: list[tuple[Array, Array, Array]] = []
+        self._kept: list[Samples] = []
         self.is_light = not target.moment or is_light(target.moment)
         self._room = most_kept if target.detail == "quantiles" or not self.is_light else 0
 
-    def add(self, log_weights: Array, densities: Array, reading: Reading) -> None:
-        logs = log_weights + reading.log_shares
-        alive = logs > -np.inf
-        batches = np.arange(len(log_weights)) // (len(log_weights) // BATCHES)
-        places = (np.clip(reading.cells, 0, self.cells - 1) + batches * self.cells)[alive]
-        logs, counts = logs[alive], np.rint(densities + reading.extra_densities)[alive].astype(int)
-        values = np.clip(reading.moments[alive], -_LARGEST_MOMENT, _LARGEST_MOMENT)
-        fresh = self._summed(places, logs, counts, values)
-        self.sums = tables.collapsed(tables.stacked([self.sums, fresh], (2,)), (0,))
-        if self._room > 0 and logs.size:
-            self._kept.append((places % self.cells, np.where(counts == counts.min(), logs, -np.inf), values))
-            self._room -= len(logs)
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.cells, bool(self.target.moment), self._room > 0)
 
-    def _summed(self, places: Array, logs: Array, counts: Array, values: Array) -> Table:
-        size = BATCHES * self.cells
-        fewest, peaks = np.full(size, counts.max(initial=0)), np.full(size, -1e300)
-        if counts.size and counts.min() < counts.max():
-            np.minimum.at(fewest, places, counts)
-            logs = np.where(counts == fewest[places], logs, -np.inf)
-        np.maximum.at(peaks, places, logs)
-        weights = np.exp(logs - peaks[places])
-        totals = np.bincount(places, weights, size)
-        with np.errstate(divide="ignore"):
-            table = Table((peaks + np.log(totals))[:, None], 0.0, fewest[:, None])
-            squares = (2 * peaks + np.log(np.bincount(places, weights**2, size))).reshape(BATCHES, -1)
-        self._log_squares = np.logaddexp(self._log_squares, np.logaddexp.reduce(squares))
-        if not self.target.moment:
-            return table
-        weights /= np.maximum(totals, 1)[places]
-        means = np.bincount(places, weights * values, size)
-        variances = np.bincount(places, weights * (values - means[places]) ** 2, size)
-        return table._replace(means=means[:, None], variances=variances[:, None])
+    def add(self, fresh: TargetSums) -> None:
+        self.sums = tables.collapsed(tables.stacked([self.sums, fresh.table], (2,)), (0,))
+        self._log_squares = np.logaddexp(self._log_squares, fresh.log_squares)
+        if self._room > 0 and fresh.samples:
+            self._kept.append(fresh.samples)
+            self._room -= len(fresh.samples[0])
 
     @property
     def cell_logs(self) -> Array:

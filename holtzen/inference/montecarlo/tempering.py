@@ -16,10 +16,12 @@ from holtzen.inference.integrand import Evaluation
 from holtzen.inference.montecarlo import mixtures
 from holtzen.inference.montecarlo.mixtures import Mixture, effective_size, resampled, shares
 from holtzen.inference.montecarlo.model import Model
+from holtzen.inference.montecarlo.pieces import Independent
 from holtzen.inference.montecarlo.tally import BATCHES
 from holtzen.inference.protocol import Decline
 from holtzen.ir.arrays import LOG_NEGLIGIBLE
 from holtzen.ir.weights import Array
+from holtzen.system.progress import counted
 
 _SURVIVING_A_LEVEL = 0.25
 _SURVIVING_A_POWER = 0.5
@@ -75,13 +77,14 @@ class Move(Protocol):
         """New points, and the log of the backward over the forward proposal density."""
 
 
-class Tempering:
+class Tempering(Independent):
     absolute = True
 
     def __init__(
         self, model: Model, start: Mixture, moves: Sequence[Move], size: int, most_sweeps: int
     ) -> None:
         self._model = model
+        self.resources = model.resources
         self._start = start
         self._moves = moves
         self._most_sweeps = most_sweeps
@@ -96,7 +99,7 @@ class Tempering:
         return Particles(points, self._start.log_density(points), *self._model.density(points))
 
     def _explore(self, size: int) -> Particles:
-        generator = self._model.resources.generator
+        generator = self.resources.generator
         particles = self._particles(self._start.sample(size, generator))
         rung = Rung(math.inf, 0, self._start, tuple(move.largest_step / 2 for move in self._moves), 0)
         log_mass, stalls = 0.0, 0
@@ -137,7 +140,7 @@ class Tempering:
         return rung, particles
 
     def _sweep(self, rung: Rung, particles: Particles) -> tuple[Particles, list[float]]:
-        generator, rates = self._model.resources.generator, []
+        generator, rates = self.resources.generator, []
         for move, step in zip(self._moves, rung.steps, strict=True):
             points, correction = move.propose(particles.points, rung, step, generator)
             trial = self._particles(points)
@@ -151,10 +154,10 @@ class Tempering:
         return particles, rates
 
     def draw(self, size: int) -> Evaluation:
-        generator, each = self._model.resources.generator, size // BATCHES
+        generator, each = self.resources.generator, size // BATCHES
         particles = self._particles(self._start.sample(size, generator))
         before, log_masses = particles.starts, np.zeros(BATCHES)
-        for rung in self.rungs:
+        for rung in counted("tempering", self.rungs):
             gains = (rung.log_density(particles) - np.maximum(before, -1e300)).reshape(BATCHES, each)
             alive = gains.max(axis=1) > -np.inf
             log_masses += np.where(alive, mixtures.log_total(gains.T) - math.log(each), -np.inf)

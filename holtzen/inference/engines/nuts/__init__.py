@@ -58,4 +58,6 @@ def _ladder(subquery: SubQuery, resources: Resources) -> Iterator[Sampler]:
     from holtzen.inference.engines.nuts.leapfrog import Hamiltonian
 
     moves: list[Move] = [Jump(), Hamiltonian(model, proposal.mixture)]
-    yield Tempering(model, proposal.mixture, moves if model.is_smooth else [*moves, Redraw()], 512, 10)
+    tempering = Tempering(model, proposal.mixture, moves if model.is_smooth else [*moves, Redraw()], 512, 10)
+    tempering.start_work = _START_WORK
+    yield tempering

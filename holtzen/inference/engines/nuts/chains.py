@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -10,6 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro.infer.hmc_util import IntegratorState, build_tree, velocity_verlet
 
+from holtzen.inference import workers
+from holtzen.inference.engines.nuts.jitted import Jitted
 from holtzen.inference.engines.nuts.leapfrog import MOST_DENSE, kinetic
 from holtzen.inference.engines.nuts.tracing import log_density
 from holtzen.inference.integrand import Evaluation
@@ -18,10 +21,13 @@ from holtzen.inference.montecarlo.estimation import Unreliable
 from holtzen.inference.montecarlo.mixtures import Mixture, as_matrix, times
 from holtzen.inference.montecarlo.model import Model
 from holtzen.inference.montecarlo.tally import BATCHES
+from holtzen.ir.tape import Program
 from holtzen.ir.weights import Array
+from holtzen.system.progress import counted
 
 _BLOCK = 16
 """Transitions of each chain in one compiled call."""
+_GROUP = 4
 _WARM_UP = (1, 1, 2, 3)
 """The blocks in each window. The metric is refitted after each."""
 _ACCEPTANCES = (0.85, 0.97)
@@ -42,21 +48,18 @@ class _State(NamedTuple):
     slope: Any
 
 
-class Chains:
-    absolute = False
-    efficiency = 0.6
+class _Kernel:
+    """A block of transitions for a group of chains. All its randomness is given, so it can run anywhere."""
 
-    def __init__(self, model: Model, guess: Mixture) -> None:
-        self._model = model
-        self._log_density = log_density(model.log_program)
-        self._compiled = jax.jit(self._block)
-        self._guess = guess
-        self._step = model.dimension**-0.25
-        self._history: list[Array] = []
-        self._divergent = self._transitions = 0
-        self._states: _State | None = None
-        self._root = np.ones(model.dimension)
-        self.work_per_sample = 8 * (model.work_per_point + _WORK_PER_LEAP)
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._log_density = log_density(program)
+        self.compiled = Jitted(self._block)
+        self.in_lockstep = len(program.stages) > max(_FEW_STAGES, program.entries / _ENTRIES_PER_STAGE)
+        """Chains then share the overhead of each operation, but all wait for the deepest tree."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Kernel, (self._program,)
 
     def _block(self, states: Any, root: Any, tuning: Any, noise: Any, seeds: Any) -> Any:
         """Each chain's last state, and its points, steps, divergences and leaps on the way."""
@@ -81,21 +84,59 @@ class Chains:
             last, records = jax.lax.scan(transition, (own[0], first_log_step, first_rate), own[1:])
             return last[0], records
 
-        # In lockstep, chains share the overhead of each operation, but all wait for the deepest tree.
-        stages, inputs = len(self._model.log_program.stages), (states, noise, seeds)
-        lockstep = stages > max(_FEW_STAGES, self._model.log_program.entries / _ENTRIES_PER_STAGE)
-        return jax.vmap(chain)(inputs) if lockstep else jax.lax.map(chain, inputs)
+        inputs = states, noise, seeds
+        return jax.vmap(chain)(inputs) if self.in_lockstep else jax.lax.map(chain, inputs)
+
+
+def _run(kernel: _Kernel, call: Sequence[Any]) -> Any:
+    return kernel.compiled.map([call])[0]
+
+
+class Chains:
+    absolute = False
+    efficiency = 0.6
+
+    def __init__(self, model: Model, guess: Mixture) -> None:
+        self._model = model
+        self._kernel = _Kernel(model.log_program)
+        self._parcel = workers.Parcel(self._kernel)
+        self._guess = guess
+        self._step = model.dimension**-0.25
+        self._history: list[Array] = []
+        self._divergent = self._transitions = 0
+        self._states: _State | None = None
+        self._root = np.ones(model.dimension)
+        self.work_per_sample = 8 * (model.work_per_point + _WORK_PER_LEAP)
+
+    def _block(self, tuning: Array, noise: Array, seeds: Array) -> Any:
+        """The groups of chains are the same however many threads or workers share them."""
+        size, team = BATCHES if self._kernel.in_lockstep else _GROUP, workers.current()
+
+        def call(start: int) -> tuple[Any, ...]:
+            states, *randomness = jax.tree.map(
+                lambda whole: whole[start : start + size], (self._states, noise, seeds)
+            )
+            return states, self._root, tuning, *randomness
+
+        calls = list(map(call, range(0, BATCHES, size)))
+        if (
+            team.scheduler
+            and len(calls) > 1
+            and self.work_per_sample * BATCHES * _BLOCK > workers.WORTH_SENDING
+        ):
+            results = list(team.run(_run, [(self._parcel, own) for own in calls]))
+        else:
+            results = self._kernel.compiled.map(calls, team.jobs)
+        return jax.tree.map(lambda *parts: np.concatenate(parts), *results)
 
     def _advance(self, blocks: int, acceptance: float = 0.0) -> Array:
         """The next points, with the axes (coordinates, chains, transitions). An `acceptance` tunes the step."""
         resources, paths = self._model.resources, []
-        for _ in range(blocks):
+        for _ in counted("tuning chains" if acceptance else "chains", range(blocks)):
             noise = resources.generator.standard_normal((BATCHES, _BLOCK, self._model.dimension))
             seeds = resources.generator.integers(1 << 32, size=(BATCHES, _BLOCK, 2), dtype=np.uint32)
             tuning = np.array([math.log(self._step), acceptance, 1.5 * bool(acceptance)])
-            with jax.enable_x64(True):
-                results = self._compiled(self._states, self._root, tuning, noise, seeds)
-                self._states, (path, log_steps, divergent, leaps) = jax.tree.map(np.array, results)
+            self._states, (path, log_steps, divergent, leaps) = self._block(tuning, noise, seeds)
             self.work_per_sample = float(leaps.mean()) * (self._model.work_per_point + _WORK_PER_LEAP)
             resources.spend(self.work_per_sample * leaps.size)
             if acceptance:

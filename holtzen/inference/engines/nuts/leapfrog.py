@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro.infer.hmc_util import velocity_verlet
 
+from holtzen.inference.engines.nuts.jitted import Jitted
 from holtzen.inference.engines.nuts.tracing import log_density
 from holtzen.inference.montecarlo.mixtures import Mixture, as_matrix, times
 from holtzen.inference.montecarlo.model import Model
@@ -38,7 +39,10 @@ class Hamiltonian:
         self._start = start
         self._posterior = log_density(model.log_program)
         self._width = int(np.clip(_MOST_ENTRIES // model.log_program.entries, 8, 512))
-        self._compiled = jax.jit(self._trajectories)
+        self._compiled = Jitted(self._trajectories)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Hamiltonian, (self._model, self._start)
 
     def _trajectories(self, points: Any, momenta: Any, root: Any, steps: Any, power: Any, leaps: Any) -> Any:
         def place(shifts: Any) -> Any:
@@ -67,11 +71,9 @@ class Hamiltonian:
             np.split(array, padded.shape[1] // self._width, axis=1) for array in (padded, momenta, steps)
         ]
         root = _pooled_root(rung.shape)
-        with jax.enable_x64(True):
-            ends = [
-                np.array(self._compiled(a, b, root, c, float(rung.power), leaps))
-                for a, b, c in zip(*parts, strict=True)
-            ]
+        ends = self._compiled.map(
+            [(a, b, root, c, float(rung.power), leaps) for a, b, c in zip(*parts, strict=True)]
+        )
         moved, final = np.clip(
             np.nan_to_num(np.concatenate(ends, axis=2)[..., :count], nan=1e50), -1e50, 1e50
         )
