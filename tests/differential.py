@@ -75,7 +75,9 @@ def _finite_outcome(case, truth, engine):
         assert found == pytest.approx(expected, rel=1e-9)
     _require_close(chance, marginal(truth, 0).get(True, 0))
     sums = marginal(truth, 1).items()
-    _require_close(mean, sum(value * p for value, p in sums), 1e-12 * sum(abs(value) * p for value, p in sums))
+    _require_close(
+        mean, sum(value * p for value, p in sums), 1e-12 * sum(abs(value) * p for value, p in sums)
+    )
     return "agreed"
 
 

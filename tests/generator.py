@@ -107,7 +107,24 @@ _LOOPS = """for b in range(2): | for a in range(N): | for b in L[:2]: | for a, b
 _ATOMS = """a < 1 | a == b | b % 2 == 0 | c > 0 | p | q | p or q | a + b < c | f < 0.3 | s < 'v' | xs[0] == 0
     len(zs) > 1 | a in seen | a * b > 1 | a // -2 == b | o is None | w > 0 | d.get(0) == 1 | t < (1,)"""
 _PARTIAL_ATOMS = "zs[0] > 0 | 6 // c == 3 | e[2] > a"
-VALUES = "a; b; (a, p); f; s; xs; zs; list(d.items()); seen; (ys, e); grid; o; t; tick(0); h(2); w > 5".split("; ")
+VALUES = [
+    "a",
+    "b",
+    "(a, p)",
+    "f",
+    "s",
+    "xs",
+    "zs",
+    "list(d.items())",
+    "seen",
+    "(ys, e)",
+    "grid",
+    "o",
+    "t",
+    "tick(0)",
+    "h(2)",
+    "w > 5",
+]
 
 
 def _listed(text):
@@ -138,14 +155,18 @@ def generate(random):
     atoms = random.sample(ATOMS, 2)
     condition = random.choice(["{0}", "({0}) and ({1})", "({0}) or not ({1})"]).format(*atoms)
     predicates = random.sample(PREDICATES, random.randint(0, 2))
-    predicates += [f"{random.choice('abc')} {random.choice(['<', '==', '>='])} {writer.term()}"][: random.randint(0, 1)]
+    predicates += [f"{random.choice('abc')} {random.choice(['<', '==', '>='])} {writer.term()}"][
+        : random.randint(0, 1)
+    ]
     body = "\n".join(lines) + "\n"
     changed = [value for value in VALUES if not _names(value).isdisjoint(_names(body))]
     value = random.choice(changed or VALUES)
     used = _names(" ".join([body, condition, value, *predicates, "a b xs d"]))
     start = [f"{name} = {random.choice(values)}\n" for name, values in START.items() if name in used]
     wide = WIDE if random.random() < 0.2 else "w = unif(-1, 0) * 2**33 + 5\n"
-    prelude = "".join(["import math\nfrom holtzen import *\n", *start, wide * ("w" in used), COUNTER * ("tick" in used)])
+    prelude = "".join(
+        ["import math\nfrom holtzen import *\n", *start, wide * ("w" in used), COUNTER * ("tick" in used)]
+    )
     return Case(prelude + body, predicates, condition, "a + b", value)
 
 

@@ -7,9 +7,39 @@ from tests.generator import Case
 # The holes: a Real, a Positive scale, a Chance, a Boolean, a small Natural, a Draw and a Konstant.
 FORMS = {
     "R": [
-        *["x", "y", "x", "y", "K", "N", "(R + R)", "(R - R)", "(K * R)", "(R * N)", "(R if B else R)", "(-R)"],
-        *["abs(R)", "max(R, R)", "min(R, K)", "math.tanh(R)", "math.floor(R)", "(x * y)", "(R / P)", "(R % 1)"],
-        *["math.sqrt(abs(R))", "math.log(P)", "[R, R, R][N]", "clip(R)", "round(R)", "math.sin(R)", "(x ** 2)"],
+        *[
+            "x",
+            "y",
+            "x",
+            "y",
+            "K",
+            "N",
+            "(R + R)",
+            "(R - R)",
+            "(K * R)",
+            "(R * N)",
+            "(R if B else R)",
+            "(-R)",
+        ],
+        *[
+            "abs(R)",
+            "max(R, R)",
+            "min(R, K)",
+            "math.tanh(R)",
+            "math.floor(R)",
+            "(x * y)",
+            "(R / P)",
+            "(R % 1)",
+        ],
+        *[
+            "math.sqrt(abs(R))",
+            "math.log(P)",
+            "[R, R, R][N]",
+            "clip(R)",
+            "round(R)",
+            "math.sin(R)",
+            "(x ** 2)",
+        ],
         *["sorted([R, R, K])[1]", "int(R)", "(R // 0.5)", "math.exp(-abs(R))", "math.atan2(R, P)", "D"],
     ],
     "P": ["1", "0.5", "2", "(1 + N)", "(0.5 + abs(R))", "(2 if B else 0.5)"],
@@ -22,7 +52,13 @@ FORMS = {
     "K": ["0", "1", "-1", "0.5", "-0.25", "1.5"],
     "D": [
         *["normal(0, 1)", "uniform(-1, 2)", "normal(R, P)", "uniform(0, P)", "exponential(P)", "gamma(2, P)"],
-        *["beta(2, P)", "laplace(R, P)", "lognormal(0, 0.25)", "student_t(30, K, 1)", "dirichlet([1, 2, 3])[N]"],
+        *[
+            "beta(2, P)",
+            "laplace(R, P)",
+            "lognormal(0, 0.25)",
+            "student_t(30, K, 1)",
+            "dirichlet([1, 2, 3])[N]",
+        ],
     ],
 }
 STATEMENTS = [
@@ -55,5 +91,7 @@ def generate_hybrid(random):
     ]
     body = "\n".join(lines) + "\n"
     source = f"import math\nfrom holtzen import *\n{CLIP * ('clip' in body)}{body}"
-    condition = fill(random.choice(["x < K", "y >= K", "x < y", "p", "x + y < K or n == 1", "x > K and y > K"]), 0)
+    condition = fill(
+        random.choice(["x < K", "y >= K", "x < y", "p", "x + y < K or n == 1", "x > K and y > K"]), 0
+    )
     return Case(source, random.sample(PREDICATES, random.choice([0, 0, 1])), condition, random.choice("xyn"))

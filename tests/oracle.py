@@ -145,9 +145,12 @@ class _Simulation(_Replay):
             "beta": draw.betavariate,
             "lognormal": draw.lognormvariate,
             "dirichlet": dirichlet,
-            "student_t": lambda df, loc, scale: loc + scale * draw.gauss() / math.sqrt(draw.gammavariate(df / 2, 2 / df)),
+            "student_t": lambda df, loc, scale: (
+                loc + scale * draw.gauss() / math.sqrt(draw.gammavariate(df / 2, 2 / df))
+            ),
             "normal": lambda mu, sigma: observable(
-                draw.gauss(mu, sigma), lambda at: math.exp(-(((at - mu) / sigma) ** 2) / 2) / sigma / math.sqrt(math.tau)
+                draw.gauss(mu, sigma),
+                lambda at: math.exp(-(((at - mu) / sigma) ** 2) / 2) / sigma / math.sqrt(math.tau),
             ),
             "laplace": lambda loc, scale: observable(
                 loc + scale * (draw.expovariate(1) - draw.expovariate(1)),

@@ -3,13 +3,27 @@
 import ast
 import re
 
-_PURE_CALLS = {"flip", "unif", "normal", "uniform", "exponential", "gamma", "beta", "laplace", "abs", "max", "min"}
+_PURE_CALLS = {
+    "flip",
+    "unif",
+    "normal",
+    "uniform",
+    "exponential",
+    "gamma",
+    "beta",
+    "laplace",
+    "abs",
+    "max",
+    "min",
+}
 
 
 def renamed(case):
     """Each variable gets a name that sorts the other way."""
     tree = ast.parse(case.source)
-    names = sorted({node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)})
+    names = sorted(
+        {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    )
     new = {name: f"é{len(names) - place:02}" for place, name in enumerate(names)}
 
     def rename(text):
@@ -49,7 +63,11 @@ def reordered(case):
 def _names_if_pure(statement):
     text = ast.unparse(statement)
     calls = {ast.unparse(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call)}
-    if isinstance(statement, ast.Assign) and calls <= _PURE_CALLS and not re.search(r"\[.*=|key=|\bit\b", text):
+    if (
+        isinstance(statement, ast.Assign)
+        and calls <= _PURE_CALLS
+        and not re.search(r"\[.*=|key=|\bit\b", text)
+    ):
         return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)} - _PURE_CALLS
     return None
 
