@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from holtzen.api import abstract as abstract
     from holtzen.api import compile as compile
     from holtzen.api import infer as infer
-    from holtzen.api import sample as sample
     from holtzen.extending import *  # noqa: F403
     from holtzen.inference.draws.results import Draws as Draws
     from holtzen.inference.many.results import RowAnswer as RowAnswer
@@ -26,6 +25,13 @@ if TYPE_CHECKING:
     from holtzen.ir.errors import InputError as InputError
     from holtzen.ir.errors import NoAnswer as NoAnswer
     from holtzen.runtime import *  # noqa: F403
+    from holtzen.testers.api import equiv as equiv
+    from holtzen.testers.api import read_formula as read_formula
+    from holtzen.testers.api import sample as sample
+    from holtzen.testers.api import test_sampler as test_sampler
+    from holtzen.testers.formulas.formula import Formula as Formula
+    from holtzen.testers.formulas.solutions import Solutions as Solutions
+    from holtzen.testers.report import Report as Report
 
 __version__ = "0.1.0"
 
@@ -57,7 +63,11 @@ __all__ = [  # noqa: F405
 # Names load on first use, so that the command line pays only for what it needs.
 _HOMES = {
     **dict.fromkeys(__all__, "runtime"),
-    **dict.fromkeys(("Compiled", "abstract", "compile", "infer", "sample"), "api"),
+    **dict.fromkeys(("Compiled", "abstract", "compile", "infer"), "api"),
+    **dict.fromkeys(("equiv", "read_formula", "sample", "test_sampler"), "testers.api"),
+    "Formula": "testers.formulas.formula",
+    "Solutions": "testers.formulas.solutions",
+    "Report": "testers.report",
     **dict.fromkeys(("Bid", "Budget", "Decline", "Engine", "SubQuery", "Table", "Target"), "extending"),
     **dict.fromkeys(
         ("check_engine", "from_distribution", "from_samples", "register_engine", "simulate"), "extending"

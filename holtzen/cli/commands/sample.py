@@ -6,9 +6,21 @@ import io
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from holtzen.cli import options as shared
 from holtzen.cli.options import Outcome
+from holtzen.ir.errors import InputError
+
+if TYPE_CHECKING:
+    from holtzen.inference.draws.results import Draws
+
+SAMPLERS = "auto (exact, or else unigen), exact, unigen, cmsgen, cover or blocking"
+
+
+def add_call_timeout(command: ArgumentParser) -> None:
+    text = "the longest that one call of an outside sampler may take (60 for a command, else 600)"
+    command.add_argument("--call-timeout", type=float, metavar="S", help=text)
 
 
 def add_options(command: ArgumentParser) -> None:
@@ -16,21 +28,52 @@ def add_options(command: ArgumentParser) -> None:
     command.add_argument("-n", type=int, default=1000, help="how many draws (1000)")
     shared.add_engines(command)
     shared.add_limits(command)
+    group = command.add_argument_group("where the program is a formula, in a .cnf or .dimacs file")
+    group.add_argument("--sampler", metavar="NAME", help=SAMPLERS)
+    text = "report the share of the satisfiable combinations of T literals that the solutions show"
+    group.add_argument("--coverage", type=int, metavar="T", help=text)
+    form = group.add_mutually_exclusive_group()
+    form.add_argument("--csv", action="store_true", help="print CSV in place of lines of literals")
+    form.add_argument("--json", action="store_true", help="print the solutions and the coverage as JSON")
+    add_call_timeout(command)
 
 
 def run(options: Namespace) -> Outcome:
-    from holtzen.api import sample
+    from holtzen.testers.api import is_formula, sample
 
+    path = Path(options.program)
+    if options.json and not is_formula(path):
+        raise InputError("--json is for formulas: a program's draws are printed as CSV")
     draws = sample(
-        Path(options.program),
+        path,
         options.query,
         n=options.n,
         given=options.given,
+        sampler=options.sampler,
+        coverage=options.coverage,
+        call_timeout=options.call_timeout,
         data=shared.data(options),
         engines=options.engine,
         seed=options.seed,
     )
     print(draws.description, file=sys.stderr)
+    return Outcome((_solutions(draws, options) if is_formula(path) else _csv(draws)).removesuffix("\n"))
+
+
+def _solutions(draws: Draws, options: Namespace) -> str:
+    from holtzen.testers.formulas.solutions import Solutions
+
+    assert isinstance(draws, Solutions)
+    if draws.coverage:
+        print(draws.coverage, file=sys.stderr)
+        if draws.coverage.value < 1 and options.sampler != "cover":
+            print("--sampler cover aims at coverage in place of uniformity", file=sys.stderr)
+    if options.json:
+        return shared.as_json(draws.to_dict())
+    return _csv(draws) if options.csv else draws.to_dimacs()
+
+
+def _csv(draws: Draws) -> str:
     text = io.StringIO()
     draws.to_csv(text)
-    return Outcome(text.getvalue().removesuffix("\n"))
+    return text.getvalue()

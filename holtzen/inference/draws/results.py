@@ -13,8 +13,10 @@ from typing import Any, TextIO
 import numpy as np
 
 from holtzen.inference.many.optional import optional
+from holtzen.ir.errors import InputError
 from holtzen.ir.weights import Array
 
+_MOST_VALUES = 50_000_000
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _ITEM = re.compile(r"(\w+)((?:\[\d+\])+)")
 
@@ -71,6 +73,14 @@ class Draws(Mapping[str, Array]):
         data = arviz.from_dict(posterior=posterior) if is_old else arviz.from_dict({"posterior": posterior})
         data.posterior.attrs.update(inference_library="holtzen", method=self.method, engine=self.engine)
         return data
+
+
+def require_count(count: object, columns: int) -> None:
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
+        raise InputError(f"the number of draws must be a whole number from 1 up, not {count!r}")
+    if int(count) * columns > _MOST_VALUES:
+        advice = "Draw fewer at a time, with a new seed each time, or name fewer expressions or variables."
+        raise InputError(f"the draws would pass the limit of {_MOST_VALUES:,} values", advice=advice)
 
 
 def _cell(value: Any) -> Any:

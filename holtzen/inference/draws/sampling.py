@@ -9,7 +9,7 @@ import numpy as np
 
 from holtzen.abstraction.subquery import SubQuery, Target
 from holtzen.inference.circuits.walk import draw_positions
-from holtzen.inference.draws.results import Draws
+from holtzen.inference.draws.results import Draws, require_count
 from holtzen.inference.many.listing import value_of
 from holtzen.inference.many.slots import with_slots
 from holtzen.inference.planner import Planner, Unsolved
@@ -23,7 +23,6 @@ from holtzen.ir.weights import Array
 if TYPE_CHECKING:
     from holtzen.inference.model import Model
 
-_MOST_VALUES = 50_000_000
 _MOST_CIRCUIT_ENTRIES = 1 << 27
 _FEW_NODES = 100
 
@@ -59,15 +58,11 @@ def sample(
 
 def _require_drawable(model: Model, program: Program, count: int) -> None:
     start = model.evaluation.start
-    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
-        raise InputError(f"the number of draws must be a whole number from 1 up, not {count!r}")
+    require_count(count, len(program.queries))
     if program.adversarial:
         raise InputError("a program with nondet() has no one distribution to draw from", start, "Use flip().")
     if not program.queries:
         raise InputError("the program has no random top-level variable", start, "Name an expression to draw.")
-    if count * len(program.queries) > _MOST_VALUES:
-        advice = "Draw fewer at a time, with a new seed each time, or name fewer expressions."
-        raise InputError(f"the draws would pass the limit of {_MOST_VALUES:,} values", advice=advice)
     for query in program.queries:
         if query.kind not in ("probability", "distribution"):
             advice = "Name a variable or an expression, or use infer."

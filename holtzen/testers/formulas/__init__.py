@@ -1,0 +1,1 @@
+"""Formulas in conjunctive normal form: reading them, drawing their solutions, and measuring coverage."""

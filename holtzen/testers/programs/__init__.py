@@ -1,0 +1,1 @@
+"""Whether two programs have the same distribution."""

@@ -1,0 +1,166 @@
+"""What `equiv` compares: an expression of a program, or an object that can only be sampled."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from holtzen.api import Compiled, Model
+from holtzen.inference import registry
+from holtzen.inference.questions.finite import hashable
+from holtzen.inference.results import Answer
+from holtzen.ir.errors import ImpossibleEvidence, InputError, NoAnswer, Source
+from holtzen.ir.program import Query
+
+_FIRST_DRAWS = 64
+_MOST_DRAWS = 1 << 16
+_PAIR_DRAWS = 64
+
+
+class Sampleable(Protocol):
+    """For `ppcheck` it also has `sample_pair(x, y)`, which draws given that the outcome is one of those two."""
+
+    def sample(self) -> Any: ...
+
+
+def key_of(outcome: Any) -> Hashable:
+    key: Hashable = hashable(outcome.tolist() if isinstance(outcome, np.ndarray) else outcome)
+    return key
+
+
+class BlackBox:
+    approximate = False
+
+    def __init__(self, name: str, source: Any) -> None:
+        self.name, self._source = name, source
+        self.conditions = callable(getattr(source, "sample_pair", None))
+        self.size: int | None = None
+
+    def draws(self, count: int) -> list[Any]:
+        return [self._source.sample() for _ in range(count)]
+
+    def log_odds(self, x: Any, y: Any) -> float | None:
+        return None
+
+    def gives_first(self, x: Any, y: Any) -> bool:
+        outcome = self._source.sample_pair(x, y)
+        if (key := key_of(outcome)) not in (key_of(x), key_of(y)):
+            raise InputError(
+                f"{self.name}.sample_pair({x!r:.40}, {y!r:.40}) gave {outcome!r:.40}, which is neither"
+            )
+        return key == key_of(x)
+
+
+class _Solver(Compiled):
+    """It has only the engines that do not sample."""
+
+    def __init__(self, model: Model, data: Mapping[str, Any] | None) -> None:
+        engines = [name for name, entry in registry.available().items() if entry.strongest != "sampled"]
+        super().__init__(model, data=data, engines=engines)
+
+    def parsed(self, expression: str) -> tuple[Query, list[Any]]:
+        """With the program's observations."""
+        program = self._model.program([Source("<on>", expression)], ())
+        if program.adversarial:
+            cause = "a program with nondet() has no one distribution to compare"
+            raise InputError(cause, self._model.evaluation.start, "Use flip().")
+        return program.queries[0], [observation.holds for observation in program.observations]
+
+    def answers(self, expression: str, parts: list[Query]) -> list[Answer]:
+        """For queries about some of the expression's nodes."""
+        pipeline = self._model.asked([Source("<on>", expression)], ())
+        pipeline.program = pipeline.program._replace(queries=parts)
+        return pipeline.infer().answers
+
+
+class Program:
+    conditions = True
+
+    def __init__(
+        self, name: str, model: Model, on: str, data: Mapping[str, Any] | None, generator: np.random.Generator
+    ) -> None:
+        self.name, self.on, self.solver = name, on, _Solver(model, data)
+        self.query, self.evidence = self.solver.parsed(on)
+        self._require_discrete()
+        self.size = math.prod(node.domain.size for node in self.query.nodes) or None
+        """A bound on the number of outcomes."""
+        self.approximate = False
+        """Whether any draw so far was resampled, and so is not exactly independent."""
+        self._model, self._data, self._generator = model, data, generator
+        self._stock: list[Any] = []
+        self._pair_stocks: dict[frozenset[Hashable], list[Any]] = {}
+        self._batch = _FIRST_DRAWS
+        self._log_weights: dict[Hashable, float] | None = {}
+
+    def _require_discrete(self) -> None:
+        query = self.query
+        if query.kind not in ("probability", "distribution"):
+            raise InputError(
+                f"{self.on} is not a value that a run has", query.span, "Name a variable or an expression."
+            )
+        if any(node.domain.kind == "real" for node in query.nodes):
+            advice = f"Round it or compare it with a threshold, as in: round(10 * ({self.on}))"
+            raise InputError(
+                f"{self.on} is continuous in {self.name}, so its outcomes cannot be compared",
+                query.span,
+                advice,
+            )
+
+    @cached_property
+    def _sampler(self) -> Compiled:
+        return Compiled(self._model, data=self._data)
+
+    def _sample(self, count: int, given: list[str]) -> list[Any]:
+        draws = self._sampler.sample(
+            self.on, n=count, given=given, seed=int(self._generator.integers(1 << 62))
+        )
+        self.approximate |= draws.method != "exact"
+        outcomes: list[Any] = draws[self.on].tolist()
+        return outcomes
+
+    def draws(self, count: int) -> list[Any]:
+        while len(self._stock) < count:
+            self._batch = min(max(2 * self._batch, count - len(self._stock)), _MOST_DRAWS)
+            self._stock += self._sample(self._batch, [])
+        outcomes = self._stock[len(self._stock) - count :]
+        del self._stock[len(self._stock) - count :]
+        return outcomes
+
+    def _equals(self, outcome: Any) -> str:
+        text = repr(outcome)
+        if isinstance(outcome, float) and not math.isfinite(outcome):
+            text = f"float({text!r})"
+        return f"({self.on}) == {text}" if outcome == outcome else f"({self.on}) != ({self.on})"
+
+    def log_odds(self, x: Any, y: Any) -> float | None:
+        """Of x against y, if the engines can compute them."""
+        try:
+            return None if self._log_weights is None else self._log_weight(x) - self._log_weight(y)
+        except NoAnswer:
+            self._log_weights = None
+            return None
+
+    def _log_weight(self, outcome: Any) -> float:
+        assert self._log_weights is not None
+        if (key := key_of(outcome)) not in self._log_weights:
+            try:
+                result = self.solver.infer("log_evidence", given=self._equals(outcome))
+            except ImpossibleEvidence:
+                return -math.inf
+            if result.method not in ("exact", "numeric") or result.value is None:
+                raise NoAnswer("it has no precise weight")
+            self._log_weights[key] = result.value
+        return self._log_weights[key]
+
+    def gives_first(self, x: Any, y: Any) -> bool:
+        stock = self._pair_stocks.setdefault(frozenset(map(key_of, (x, y))), [])
+        if not stock:
+            stock += self._sample(_PAIR_DRAWS, [f"{self._equals(x)} or {self._equals(y)}"])
+        return key_of(stock.pop()) == key_of(x)
+
+
+Subject = Program | BlackBox

@@ -1,0 +1,1 @@
+"""Whether a sampler draws a formula's solutions as their weights say."""
