@@ -15,65 +15,65 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from holtzen.ir.errors import NoAnswer
+from holtzen.cli.options import INTERRUPTED, NO_ANSWER
 from holtzen.system import children, progress
 
-NO_ANSWER, INTERRUPTED = 3, 130
 _POLL_SECONDS = 0.02
 _CENSUS_SECONDS = 0.2
 _GRACE_SECONDS = 0.2
 """For the child to say where it was, and to remove a file that it was writing."""
 _DONE = b"\0"
-_STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
-def supervised(work: Callable[[Callable[[], None]], int], seconds: float | None, memory: float | None) -> int:
-    """Gives the exit status, in both processes.
-
-    `work` runs in the child. It gets a function to call once it has only printing left, which lifts the limits.
-    """
+def supervise(seconds: float | None, memory: float | None) -> Callable[[], object]:
+    """Returns only in the child, with a function to call once only printing is left, which lifts the limits."""
     (lifeline, held), (news, reporter) = os.pipe(), os.pipe()
     child = os.fork()
     for end in (lifeline, reporter) if child else (held, news):
         os.close(end)
     if child:
-        return _supervise(child, news, seconds, memory)
+        status = NO_ANSWER
+        try:
+            status = _supervise(child, news, seconds, memory)
+        finally:
+            os._exit(status)
 
     def stop(*_: Any) -> None:
-        for number in _STOPS:
-            signal.signal(number, lambda *_: None)
+        _on_stops(lambda *_: None)
         if place := progress.place_in_hand():
             os.write(reporter, f"{place}\n{place.excerpt()}".encode(errors="replace"))
         raise KeyboardInterrupt
 
-    def done() -> None:
-        os.write(reporter, _DONE)
-
     children.die_with(lifeline)
-    children.supervised = True
-    for number in _STOPS:
+    _on_stops(stop)
+    return lambda: os.write(reporter, _DONE)
+
+
+def _on_stops(handler: Callable[[int, Any], None]) -> None:
+    """A job in the background of a script ignores Ctrl-C, and goes on ignoring it."""
+    for number in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, stop)
-    return work(done)
+            signal.signal(number, handler)
 
 
 def _supervise(child: int, news: int, seconds: float | None, memory: float | None) -> int:
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.setitimer(signal.ITIMER_REAL, 0)
     try:
+        _on_stops(lambda number, _: sys.exit(128 + number))
         if limit := _watch(child, news, seconds, memory):
             place, _, excerpt = _stop(child, news).partition("\n")
             lines = [f"{place or 'holtzen'}: no answer within the limit of {limit}", excerpt]
             return _refuse("\n".join([*filter(None, lines), "Raise it, or simplify the model."]))
         is_done = os.read(news, 1) == _DONE
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    except (KeyboardInterrupt, SystemExit) as interruption:
+    except SystemExit as interruption:
         _stop(child, news)
         _erase_progress()
-        return int(getattr(interruption, "code", INTERRUPTED))
+        return int(interruption.code or 0)
     if code == INTERRUPTED or (is_done and code >= 0):
         return code
     advice = "Simplify the model, or choose another engine with --engine."
-    return _refuse(f"holtzen: {NoAnswer(f'the computation {children.cause_of_death(code)}', advice=advice)}")
+    return _refuse(f"holtzen: the computation {children.cause_of_death(code)}\n{advice}")
 
 
 def _watch(child: int, news: int, seconds: float | None, memory: float | None) -> str:
@@ -129,8 +129,7 @@ class _Family:
 
 def _stop(child: int, news: int) -> str:
     """End the child and all that it started. Gives the place in the model that it was at, if it could say."""
-    for number in _STOPS:
-        signal.signal(number, signal.SIG_IGN)
+    _on_stops(lambda *_: None)
     family, report = _Family(child), b""
     family.count()
     deadline = time.monotonic() + _GRACE_SECONDS
@@ -154,5 +153,5 @@ def _refuse(message: str) -> int:
     from holtzen.inference.text import printable
 
     _erase_progress()
-    print(printable(message), file=sys.stderr)
+    print(printable(message), file=sys.stderr, flush=True)
     return NO_ANSWER

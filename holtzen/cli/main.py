@@ -12,10 +12,9 @@ from functools import partial
 from typing import NoReturn, TextIO
 
 from holtzen.cli.commands import parser
-from holtzen.cli.limits import INTERRUPTED, NO_ANSWER, supervised
+from holtzen.cli.options import BAD_INPUT, INTERRUPTED, NO_ANSWER
+from holtzen.cli.supervision import Supervision
 from holtzen.ir.errors import HoltzenError, InputError
-
-BAD_INPUT = 2
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -83,14 +82,11 @@ def run() -> NoReturn:
 
 def _run_supervised() -> int:
     options = _options(sys.argv[1:])
-
-    def work(done: Callable[[], None]) -> int:
-        try:
-            return _report(partial(options.run, options), done)
-        except Exception:
-            done()
-            sys.excepthook(*sys.exc_info())
-            print("holtzen: this is a fault in holtzen, not in your input", file=sys.stderr)
-            return NO_ANSWER
-
-    return supervised(work, getattr(options, "timeout", None), getattr(options, "memory", None))
+    supervision = Supervision(options)
+    try:
+        return _report(partial(options.run, options), supervision.end)
+    except Exception:
+        supervision.end()
+        sys.excepthook(*sys.exc_info())
+        print("holtzen: this is a fault in holtzen, not in your input", file=sys.stderr)
+        return NO_ANSWER

@@ -7,6 +7,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+BAD_INPUT, NO_ANSWER, INTERRUPTED = 2, 3, 130
+
 
 class Outcome(NamedTuple):
     """What a command prints, and its exit status."""

@@ -44,6 +44,12 @@ def _place(subquery: SubQuery) -> Span | None:
     return next((node.span for node in reversed(subquery.nodes) if node.span), None)
 
 
+def _place_in_model(subquery: SubQuery) -> Span | None:
+    """Its last node is often the query's own, which says little about where the work lies."""
+    spans = [node.span for node in subquery.nodes if node.span]
+    return next((span for span in reversed(spans) if span.source is spans[0].source), None)
+
+
 class Planner:
     def __init__(self, allowed: Collection[str] | None, seed: int, workers: Workers | None = None) -> None:
         self.workers = workers or Workers()
@@ -155,7 +161,7 @@ class Planner:
         declined: dict[str, str],
         act: Callable[[Engine, Bid, float], T],
     ) -> tuple[Offer, T]:
-        start, activity = time.perf_counter(), Activity("planning", place=lambda: _place(subquery))
+        start, activity = time.perf_counter(), Activity("planning", place=lambda: _place_in_model(subquery))
         try:
             with activity:
                 for offer in offers:

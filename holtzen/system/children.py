@@ -7,7 +7,7 @@ import sys
 import threading
 
 supervised = False
-"""Whether this process is holtzen's own, and has a parent that kills it when it must stop.
+"""Whether this process is holtzen's own, and is killed from outside when it must stop.
 
 It may then stay in native code for as long as it likes, and on Linux it may fork.
 """

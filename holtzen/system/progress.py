@@ -98,6 +98,10 @@ def _paint(descriptor: int, ended: threading.Event) -> None:
 
 
 def _description() -> str:
-    """The outermost bar or place, and the innermost activity."""
-    activities = [own for own in _under_way[:] if own.total > 1 or own.place]
-    return ", ".join(map(str, [*activities[:1], *activities[1:][-1:]])) or "working"
+    """The outermost bar, the innermost place, and the outermost bar within that."""
+    activities = _under_way[:]
+    at = max((at for at, own in enumerate(activities) if own.place), default=len(activities))
+    before, after = (
+        [own for own in part if own.total > 1] for part in (activities[:at], activities[at + 1 :])
+    )
+    return ", ".join(map(str, [*before[:1], *activities[at : at + 1], *after[:1]])) or "working"

@@ -120,7 +120,7 @@ class Estimate:
             if self._pieces and pieces > 1
             else (summed(self.sampler.draw(size), tally.layouts) for _ in range(pieces))
         )
-        for sums in counted("sampling", drawn, pieces):
+        for sums in counted("drawing", drawn, pieces):
             tally.add(sums)
 
     def _tail_index(self, own: TargetTally) -> tuple[float, float]:

@@ -70,7 +70,7 @@ class _TooLargeForHost(Exception):
 def _compile(subquery: SubQuery, most_elements: int, room: int = MOST_ELEMENTS) -> Compiled:
     sources = Sources(subquery)
     depth = sum(block.width for block in next(sources.orders()))
-    with Activity("sdd", 100) as activity:
+    with Activity("compiling", 100) as activity:
         race = partial(_race, sources, most_elements, room, activity)
         return race() if depth < _SAFE_DEPTH else _with_deep_stack(race, depth)
 
@@ -96,6 +96,7 @@ def _race(sources: Sources, most_elements: int, room: int, activity: Activity) -
                 if entrant.elements > turn_ends:
                     break
             else:
+                activity.total = 0
                 return export(entrant)
         except Overgrown:
             if room < most_elements:
