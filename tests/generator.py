@@ -26,7 +26,7 @@ START = {
     "o": ["None"],
     "t": ["(0, 1)"],
     "h": ["abs", "lambda v: v + 1"],
-    "it": ["iter([3, 1, 4, 1])"],
+    "it": ["iter([3, 1, 4, 1])", "iter(xs)", "(v + a for v in xs)", "(u * v for u in xs for v in (1, -1))"],
 }
 COUNTER = """def counter(n):
     def step(by=1):
@@ -66,7 +66,8 @@ _FORMS = {
         (L == L) | (L < L) | ((I, B) <= (I, B)) | (xs is ys) | (d is e) | any(v > I for v in L) | (T < T)
         all(B for v in L) | (O is None) | (O == I) | (O == O) | (E <= E) | (E == E) | (D == D) | (T == T)
         (I in range(I, I)) | (I in R) | E.isdisjoint(L) | isinstance(O, int) | (not I) | math.isclose(F, F)
-        (I in D.values()) | (T in [(0, 1), (1,), ()]) | isinstance(F, float)
+        (I in D.values()) | (T in [(0, 1), (1,), ()]) | isinstance(F, float) | (type(O) is int)
+        (I in range(4, -3, -2)) | (frozenset(E) in {frozenset(L), frozenset()}) | isinstance(O, bool |None)
         reachable([(0, 1, B), (1, 2, B), (2, 0, B)], 0, directed=True)[N]""",
     "F": """f | 0.1 | -0.5 | (I * 0.1) | (F + F) | (F - F) | (I / 3) | (F if B else I) | math.sqrt(N) | (F * F)
         (F // 0.25) | (F % 0.75) | abs(F) | round(F, 1) | max(F, F) | float(I) | math.exp(N) | (2 ** -N)
@@ -82,10 +83,12 @@ _FORMS = {
     "D": """d | e | d | {I: I} | {I: I, I: I} | dict(zip(L, L)) | {v: I for v in L} | {**D, I: I} | (D |D)
         (D if B else D) | D.copy() | dict.fromkeys(L, I) | dict(enumerate(L)) | {v: k for k, v in D.items()}""",
     "E": """seen | seen | {I, I} | set(L) | (E |E) | (E & E) | (E - E) | (E ^ E) | {v % 2 for v in L}
-        E.union(L) | (D.keys() & E) | (E if B else E) | set(T)""",
+        frozenset(L) | E.union(L) | (D.keys() & E) | (E if B else E) | set(T)""",
     "T": "t | (I, I) | (I,) | () | tuple(L[:2]) | (T + T) | T[::-1] | T[N:] | (T if B else T) | divmod(I, 2)",
     "O": "o | None | I | (I if B else None) | D.get(I) | (O if B else O)",
-    "R": """iter(L[:]) | map(G, L[:]) | filter(G, L[:]) | (v + I for v in L[:]) | reversed(L[:]) | iter(T)
+    "R": """it | it | iter(L[:]) | (v for v in R if v != I) | (u + v for u in L[:2] for v in range(N)) | iter(list(D))
+        (k + v for k, v in enumerate(R)) | map(min, R, R) | reversed(range(N))
+        map(G, L[:]) | filter(G, L[:]) | (v + I for v in L[:]) | reversed(L[:]) | iter(T)
         map(max, L[:], L[:]) | (u - v for u, v in zip(L[:], R))""",
     "G": "h | abs | (lambda v: v % 2) | (lambda v: v + a) | (lambda v: -v) | (G if B else G) | tick",
 }
@@ -98,12 +101,15 @@ _STATEMENTS = """a = I | b = I | c = I | a += I | p = B | q = B | f = F | s = S 
     grid.reverse() | d[I] = I | d[N] = d.get(N, 0) + 1 | D.setdefault(I, I) | b = D.pop(I, I) | e = D
     e.update(D) | e |= D | seen.add(I) | seen.discard(I) | seen |= E | seen -= E | seen = set(E) | seen ^= E
     o = O | t = T | h = G | s += S | f *= F | tick = counter(I) | *zs, b = T + (I,) | q = (b := I) > I
-    (a, b), q = (I, I), B | print(I, S)"""
+    (a, b), q = (I, I), B | print(I, S) | it = iter(L) | it = map(abs, R) | a = next(it, I) | it = reversed(L)
+    it = (v for v in L if B) | b = e.popitem()[1] if e else I | a = {I}.pop() | zs = [v for v in L if B]"""
 _RISKY = """a = I // I | b = L[I] | a = D[I] | assert B or B | c = late | late = I | p = flip(F) | zs.remove(I)
     a, b = L | a = O + 1 | f = math.log(I) | a = max(L) | del d[I] | seen.remove(I) | a = unif(I, I) | a = T[I]
     b = int(S) | q = O < I | a = next(R) | f = F / F | a = I << I | b = L.index(I) | s = S[I] | f = I ** I"""
 _LOOPS = """for b in range(2): | for a in range(N): | for b in L[:2]: | for a, b in enumerate(L[:2]): | for b in T:
-    for a, b in list(D.items())[:2]: | for a, b in zip(L[:2], R): | for s in S[:2]: | for b in range(N, 0, -1):"""
+    for a, b in list(D.items())[:2]: | for a, b in zip(L[:2], R): | for s in S[:2]: | for b in range(N, 0, -1):
+    for _, b in zip(range(3), L): | for _, b in zip(range(3), R): | for a, b in D.items(): | for b in reversed(L):
+    for a, b in zip(T, L, strict=B): | for a, b in zip(R, T, strict=B):"""
 _ATOMS = """a < 1 | a == b | b % 2 == 0 | c > 0 | p | q | p or q | a + b < c | f < 0.3 | s < 'v' | xs[0] == 0
     len(zs) > 1 | a in seen | a * b > 1 | a // -2 == b | o is None | w > 0 | d.get(0) == 1 | t < (1,)"""
 _PARTIAL_ATOMS = "zs[0] > 0 | 6 // c == 3 | e[2] > a"
@@ -122,6 +128,7 @@ VALUES = [
     "o",
     "t",
     "tick(0)",
+    "list(it)",
     "h(2)",
     "w > 5",
 ]
@@ -137,7 +144,7 @@ STATEMENTS, RISKY, LOOPS, ATOMS = map(_listed, (_STATEMENTS, _RISKY, _LOOPS, _AT
 PREDICATES = ATOMS + _listed(_PARTIAL_ATOMS)
 _HOLE = re.compile(rf"\b[{''.join(FORMS)}]\b")
 _LEAVES = {kind: [form for form in forms if not _HOLE.search(form)] for kind, forms in FORMS.items()}
-_LEAVES["R"] = ["iter(t)", "iter(xs[:])"]
+_LEAVES["R"] = ["it", "iter(t)", "iter(xs[:])"]
 
 
 class Case(NamedTuple):
@@ -217,9 +224,13 @@ class _Writer:
             lines = [self.fill("if B:", 2), *body()]
             lines += [self.fill("elif B:", 2), *body()] if roll < 0.04 else []
             return lines + (["else:", *body()] if roll < 0.1 else [])
+        if depth and roll < 0.22:
+            counter = f"n{depth}"
+            count = [f"{counter} += 1", f"if {counter} > 4:", "    break"]
+            return [f"{counter} = 0", self.fill("for b in L:", 1), *_indented(count), *body(True)]
         if depth and roll < 0.31:
             head = self.fill(self.random.choice(LOOPS), 1)
-            return [head, *body(True), *(["else:", *body()] if roll < 0.22 else [])]
+            return [head, *body(True), *(["else:", *body()] if roll < 0.24 else [])]
         if depth and roll < 0.35:
             counter, step = f"n{depth}", self.random.choice(["1", "unif(1, 2)"])
             head = self.fill(f"while {counter} < 2 and B:", 1)

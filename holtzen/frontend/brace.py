@@ -13,7 +13,7 @@ from lark.visitors import Transformer_NonRecursive
 
 from holtzen.frontend.brace_hints import hint, refuse_floor_division
 from holtzen.frontend.grammar import build_parser, parse
-from holtzen.frontend.syntax import brace_name, parse_expression
+from holtzen.frontend.syntax import brace_name, parse_expression, require_short_code
 from holtzen.ir.errors import InputError, Source, Span
 
 _GRAMMAR = r"""
@@ -79,6 +79,7 @@ def _parser() -> Lark:
 
 
 def _translate(source: Source, start: str) -> Any:
+    require_short_code(source)
     try:
         return _ToPython(source).transform(parse(_parser(), source, start, hint))
     except VisitError as error:
@@ -112,7 +113,8 @@ class _ToPython(Transformer_NonRecursive[Token, Any]):
         if isinstance(place, ast.AST):
             return ast.copy_location(node, place)
         line = place.line or 1
-        offset = len(self._lines[line - 1][: (place.column or 1) - 1].encode())
+        text, offset = self._lines[line - 1], (place.column or 1) - 1
+        offset = offset if text.isascii() else len(text[:offset].encode())
         return ast.copy_location(node, ast.Pass(lineno=line, col_offset=offset))
 
     def _before(self, node: ast.expr) -> str:

@@ -12,17 +12,26 @@ from holtzen.frontend.comparing import precedes, truth
 from holtzen.frontend.iteration import (
     each,
     entries_of,
+    foresee,
+    iterator,
     length_of,
     search,
-    stream,
     tuple_of,
 )
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.mathematics import fold, numeric, rounded, truncate
 from holtzen.frontend.merging import select
-from holtzen.frontend.native import by_cases, call_native, for_each_option, natively
-from holtzen.frontend.operations import binary, unary
+from holtzen.frontend.native import FrozenSet, by_cases, call_native, for_each_option, natively
+from holtzen.frontend.operations import NONE_TYPE, binary, unary
 from holtzen.frontend.scalars import GUARD_IT, integer, less, operate
+from holtzen.frontend.sizes import (
+    formatted,
+    modular_power,
+    parsed_integer,
+    rounded_number,
+    spend_on_items,
+    writing,
+)
 from holtzen.frontend.sorting import in_order
 from holtzen.frontend.unrolling import refuse_loop
 from holtzen.frontend.values import (
@@ -76,15 +85,14 @@ def _range(m: Machine, first: Value, /, *rest: Value) -> Value:
 def _sum(m: Machine, items: Value, /, start: Value = 0) -> Value:
     entries = entries_of(m, items)
     if {type(start), *map(type, entries)} <= NUMBERS:
+        spend_on_items(m, len(entries))
         return call_native(m, sum, entries, start)
     return fold(m, "add", List(entries, m.now), start)
 
 
 def _next(m: Machine, items: Value, default: Value = UNBOUND, /) -> Value:
-    if type(items) is not Stream:
-        m.fail(f"TypeError: {type_name(items)!r} object is not an iterator")
     exhausted = partial(m.fail, "StopIteration: there can be no next item", "Give next() a default.")
-    return search(m, items, lambda item: (True, item), exhausted if default is UNBOUND else lambda: default)
+    return streams.next_item(m, items, exhausted if default is UNBOUND else lambda: default)
 
 
 def _extreme(name: str) -> Callable[..., Value]:
@@ -106,6 +114,7 @@ def _extreme(name: str) -> Callable[..., Value]:
             m.write(best, candidate)
             m.write(seen, True)
 
+        foresee(m, items)
         each(m, items, consider)
         if default is UNBOUND:
             m.crash_if(m.negate(seen.value), f"ValueError: the argument of {name}() can be empty", GUARD_IT)
@@ -115,22 +124,46 @@ def _extreme(name: str) -> Callable[..., Value]:
     return extreme
 
 
+_TYPES = frozenset({"bool", "dict", "float", "frozenset", "int", "list", "range", "set", "str", "tuple"})
 _SUPERTYPES = {"bool": {"bool", "int"}}
 
 
-def _isinstance(m: Machine, value: Value, types: Value, /) -> Value:
+def _by_type(m: Machine, value: Value, use: Callable[[str], Value]) -> Value:
+    """Apply `use` to the name of each type that `value` can have."""
     if type(value) is Choice:
-        return for_each_option(m, value, lambda option: _isinstance(m, option, types))
+        return for_each_option(m, value, lambda option: _by_type(m, option, use))
     if type(value) is Node and value.domain.listed:
-        return by_cases(m, "isinstance()", value, lambda option: _isinstance(m, option, types))
+        return by_cases(
+            m, "a type", plain(m.graph.pick(value, list(map(type_name, value.domain.values)))), use
+        )
+    return use(type_name(value))
+
+
+def _type(m: Machine, value: Value, /) -> Value:
+    def named(name: str) -> Value:
+        if name != NONE_TYPE.name and name not in _TYPES:
+            m.fail(f"type() of a {name} is not supported in a model")
+        return BUILTINS.get(name, NONE_TYPE)
+
+    return _by_type(m, value, named)
+
+
+def _callable(m: Machine, value: Value, /) -> Value:
+    return _by_type(m, value, lambda name: name == "function")
+
+
+def _isinstance(m: Machine, value: Value, types: Value, /) -> Value:
+    if type(types) is Choice:
+        return for_each_option(m, types, partial(_isinstance, m, value))
     wanted = types if type(types) is tuple else (types,)
-    if any(type(item) is not Function for item in wanted):
+    if not all(item is NONE_TYPE or (type(item) is Function and item.name in _TYPES) for item in wanted):
         m.fail("TypeError: the second argument of isinstance() must be a type or a tuple of types")
-    return not _SUPERTYPES.get(type_name(value), {type_name(value)}).isdisjoint(item.name for item in wanted)
+    names = {item.name for item in wanted}
+    return _by_type(m, value, lambda name: not names.isdisjoint(_SUPERTYPES.get(name, {name})))
 
 
 def _power(m: Machine, base: Value, exp: Value, mod: Value = None) -> Value:
-    return binary(m, "pow", base, exp) if mod is None else natively(m, "pow()", pow, base, exp, mod)
+    return binary(m, "pow", base, exp) if mod is None else natively(m, "pow()", modular_power, base, exp, mod)
 
 
 BUILTINS: dict[str, Value] = {
@@ -142,12 +175,14 @@ BUILTINS: dict[str, Value] = {
             ),
             "any": lambda m, items, /: search(m, items, lambda x: (truth(m, x), True), lambda: False),
             "bool": lambda m, x=False, /: truth(m, x),
+            "callable": _callable,
             "dict": mappings.new_dict,
             "divmod": lambda m, a, b, /: (binary(m, "floordiv", a, b), binary(m, "mod", a, b)),
             "enumerate": streams.enumerated,
             "filter": streams.filtered,
+            "frozenset": lambda m, items=(), /: FrozenSet(mappings.new_set(m, items).value, m.now),
             "isinstance": _isinstance,
-            "iter": lambda m, items, /: stream(m, partial(each, m, items), items),
+            "iter": lambda m, items, /: iterator(m, items),
             "len": _length,
             "list": lambda m, items=(), /: sequences.new_list(m, entries_of(m, items)),
             "map": streams.mapped,
@@ -164,15 +199,15 @@ BUILTINS: dict[str, Value] = {
             ),
             "sum": _sum,
             "tuple": lambda m, items=(), /: tuple_of(m, entries_of(m, items)),
+            "type": _type,
             "zip": streams.zipped,
         }
     ),
     "float": numeric("float", float, lambda m, x, /: unary(m, "float", x)),
-    "int": numeric("int", int, truncate),
-    "round": numeric("round", round, rounded),
-    **{
-        function.__name__: native(function.__name__, function)
-        for function in (bin, chr, format, hex, oct, ord, repr, str)
-    },
+    "int": numeric("int", parsed_integer, truncate),
+    "round": numeric("round", rounded_number, rounded),
+    "format": native("format", formatted),
+    **{function.__name__: native(function.__name__, function) for function in (bin, chr, hex, oct, ord)},
+    **{function.__name__: native(function.__name__, writing(function)) for function in (ascii, repr, str)},
     "__name__": "__main__",
 }

@@ -9,6 +9,7 @@ from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import select
 from holtzen.frontend.native import for_each_option, is_concrete
 from holtzen.frontend.scalars import less, operate
+from holtzen.frontend.sizes import spend_on_items
 from holtzen.frontend.values import (
     ATOMS,
     SCALARS,
@@ -67,13 +68,14 @@ def equal(machine: Machine, a: Value, b: Value) -> Condition:
 
 
 def _is_set_like(value: Value) -> bool:
-    return type(value) is Set or (type(value) is View and value.part != "values")
+    return isinstance(value, Set) or (type(value) is View and value.part != "values")
 
 
 def _equal_sequences(machine: Machine, a: Entries, b: Entries) -> Condition:
     same: Condition = operate(machine, "eq", length_of(machine, a), length_of(machine, b))
     if same is False:
         return False
+    machine.spend(len(a) // 2)
     length, items = packed(machine, a)
     for place, (x, y) in enumerate(zip(items, packed(machine, b)[1], strict=False)):
         matches = x is y or equal(machine, x, y)
@@ -84,6 +86,10 @@ def _equal_sequences(machine: Machine, a: Entries, b: Entries) -> Condition:
 
 
 def occurs(machine: Machine, item: Value, entries: Entries) -> Condition:
+    if type(item) in SCALARS and set(map(type, entries)) <= SCALARS:
+        spend_on_items(machine, len(entries))
+        return item in entries
+    machine.spend(len(entries) // 4)
     found: Condition = False
     for entry in entries:
         present, other = unwrap(entry)

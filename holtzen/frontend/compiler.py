@@ -46,7 +46,7 @@ class Compiler:
 
     def span(self, node: ast.AST) -> Span:
         line, offset = getattr(node, "lineno", 1), getattr(node, "col_offset", 0)
-        if self._lines and line <= len(self._lines):
+        if line <= len(self._lines) and not self._lines[line - 1].isascii():
             offset = len(self._lines[line - 1].encode()[:offset].decode(errors="ignore"))
         return Span(self.source, line, offset + 1)
 

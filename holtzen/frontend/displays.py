@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 from holtzen.frontend import mappings, sequences
 from holtzen.frontend.comparing import truth
 from holtzen.frontend.compiler import Code, Compiler, Store
-from holtzen.frontend.iteration import Body, each, entries_of, stream, tuple_of
+from holtzen.frontend.iteration import Body, each, entries_of, foresee, iterator, stream, tuple_of
 from holtzen.frontend.machine import Jump, Machine
 from holtzen.frontend.native import natively
 from holtzen.frontend.scalars import operate
 from holtzen.frontend.scopes import Frame, Scope, bound_names
+from holtzen.frontend.sizes import formatted
 from holtzen.frontend.values import (
     UNBOUND,
+    Cell,
     Dict,
     Entries,
     List,
     Value,
 )
+
+Comprehension = ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp
+Use = Literal["whole", "once", "kept"]
+"""A generator is read to its end, or read once in part, or may be resumed, which costs a note of its place."""
 
 _CONVERSIONS: dict[int, Callable[[Any], Any]] = {-1: lambda value: value, 115: str, 114: repr, 97: ascii}
 
@@ -79,13 +86,17 @@ class Displays(Compiler):
 
     def _FormattedValue(self, node: ast.FormattedValue) -> Code:
         def render(value: Any, spec: str) -> str:
-            return format(_CONVERSIONS[node.conversion](value), spec)
+            return formatted(_CONVERSIONS[node.conversion](value), spec)
 
         parts = self.compile(node.value), self.compile(node.format_spec or ast.Constant(""))
         return self.located(node, lambda m, *values: natively(m, "an f-string", render, *values), *parts)
 
-    def _generator(self, node: ast.expr, element: ast.expr, clauses: list[ast.comprehension]) -> Code:
+    def generator(self, node: Comprehension, use: Use) -> Code:
         machine, graph, span = self.machine, self.machine.graph, self.span(node)
+        clauses = node.generators
+        element = (
+            ast.Tuple([node.key, node.value], ast.Load()) if isinstance(node, ast.DictComp) else node.elt
+        )
         outermost = self.compile(clauses[0].iter)
         scope = Scope(self.scope, bound_names(name for clause in clauses for name in ast.walk(clause.target)))
         produce = self.within(scope, lambda: self.compile(element))
@@ -93,29 +104,59 @@ class Displays(Compiler):
             scope, lambda: [self._clause(clause, place) for place, clause in enumerate(clauses)]
         )
 
-        def loop(frame: Frame, body: Body, depth: int, items: Value) -> Jump | None:
+        def loop(frame: Frame, body: Body, depth: int, items: Value, open_loops: list[Cell]) -> Jump | None:
             _, store, test = loops[depth]
 
             def inner() -> Jump | None:
                 if depth + 1 == len(loops):
                     return body(produce(frame))
-                return loop(frame, body, depth + 1, loops[depth + 1][0](frame))
+                nested = loops[depth + 1][0](frame)
+                if open_loops:
+                    machine.write(open_loops[depth + 1], nested := iterator(machine, nested))
+                return loop(frame, body, depth + 1, nested, open_loops)
 
             def visit(item: Value) -> Any:
                 store(frame, item)
                 return machine.when(truth(machine, test(frame)), inner) if test else inner()
 
             graph.span = span
+            if use == "whole":
+                foresee(machine, items)
             return each(machine, items, visit)
+
+        def resume(frame: Frame, open_loops: list[Cell], body: Body) -> Jump | None:
+            def alone(item: Value) -> Jump | None:
+                before = [cell.value for cell in open_loops]
+                jump = body(item)
+                if before != [cell.value for cell in open_loops]:
+                    cause = "a generator with several `for` clauses cannot be advanced inside a loop over it"
+                    machine.fail(cause, "Use iter([...]) in its place.")
+                return jump
+
+            for depth in reversed(range(len(loops))):
+                if jump := loop(
+                    frame, alone if loops[1:] else body, depth, open_loops[depth].value, open_loops
+                ):
+                    return jump
+            return None
+
+        def run_once(frame: Frame, unread: Cell, body: Body) -> Jump | None:
+            items = unread.value
+            machine.write(unread, UNBOUND)
+            if items is UNBOUND:
+                machine.fail("this generator cannot be resumed", "Assign it to a variable first.")
+            return loop(frame, body, 0, items, [])
 
         def start(parent: Frame) -> Value:
             items = outermost(parent)
-            return stream(
-                machine,
-                lambda body: loop(
-                    Frame([machine.cell(UNBOUND) for _ in scope.slots], parent), body, 0, items
-                ),
-            )
+            frame = Frame([machine.cell(UNBOUND) for _ in scope.slots], parent)
+            if use != "kept":
+                return stream(machine, partial(run_once, frame, machine.cell(items)))
+            graph.span = span
+            open_loops = [
+                machine.cell(iterator(machine, () if depth else items)) for depth in range(len(loops))
+            ]
+            return stream(machine, partial(resume, frame, open_loops))
 
         return start
 
@@ -124,18 +165,17 @@ class Displays(Compiler):
         return self.compile(clause.iter) if place else None, self.target(clause.target), test
 
     def _GeneratorExp(self, node: ast.GeneratorExp) -> Code:
-        return self._generator(node, node.elt, node.generators)
+        return self.generator(node, "kept")
 
     def _ListComp(self, node: ast.ListComp) -> Code:
-        items = self._generator(node, node.elt, node.generators)
+        items = self.generator(node, "whole")
         return self.located(node, lambda m, source: sequences.new_list(m, entries_of(m, source)), items)
 
     def _SetComp(self, node: ast.SetComp) -> Code:
-        return self.located(node, mappings.new_set, self._generator(node, node.elt, node.generators))
+        return self.located(node, mappings.new_set, self.generator(node, "whole"))
 
     def _DictComp(self, node: ast.DictComp) -> Code:
-        pair = ast.Tuple([node.key, node.value], ast.Load())
-        return self.located(node, mappings.new_dict, self._generator(node, pair, node.generators))
+        return self.located(node, mappings.new_dict, self.generator(node, "whole"))
 
 
 def printed(node: ast.expr) -> Iterator[ast.expr]:

@@ -11,9 +11,9 @@ from holtzen.frontend import operations
 from holtzen.frontend.calls import call
 from holtzen.frontend.comparing import equal, identical, precedes, truth
 from holtzen.frontend.compiler import Code
-from holtzen.frontend.displays import Displays, printed
+from holtzen.frontend.displays import Displays, Use, printed
 from holtzen.frontend.functions import Definition, parameter_names
-from holtzen.frontend.iteration import tuple_of
+from holtzen.frontend.iteration import entries_of, tuple_of
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.methods import attribute
 from holtzen.frontend.native import CRASHES, for_each_option
@@ -24,7 +24,6 @@ from holtzen.frontend.values import (
     Choice,
     Condition,
     Dict,
-    Entries,
     List,
     Value,
 )
@@ -56,6 +55,13 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Machine, Value, Value], Condition]
     ast.IsNot: lambda m, a, b: m.negate(identical(m, a, b)),
     ast.In: operations.contains,
     ast.NotIn: lambda m, a, b: m.negate(operations.contains(m, a, b)),
+}
+
+_READERS: dict[str, Use] = {
+    "all": "once",
+    "any": "once",
+    "next": "once",
+    **dict.fromkeys(("dict", "list", "max", "min", "set", "sorted", "sum", "tuple"), "whole"),
 }
 
 
@@ -184,6 +190,8 @@ class Expressions(Displays):
             simple = type(index) is int and type(source) is List and not source.value.ragged
             if simple and -len(source.value) <= index < len(source.value):
                 return source.value[index]
+            if type(index) is int and type(source) in (tuple, str) and -len(source) <= index < len(source):
+                return source[index]
             graph.span = span
             if type(index) is slice:
                 return operations.sliced(machine, source, (index.start, index.stop, index.step))
@@ -205,10 +213,18 @@ class Expressions(Displays):
                 node, lambda *_: None, *(self.compile(part) for arg in node.args for part in printed(arg))
             )
         if not node.keywords and not any(isinstance(arg, ast.Starred) for arg in node.args):
-            return self.located(node, call, function, *map(self.compile, node.args))
+            use = _READERS.get(getattr(node.func, "id", ""), "kept")
+            args = [
+                self.generator(a, use) if isinstance(a, ast.GeneratorExp) else self.compile(a)
+                for a in node.args[:1]
+            ]
+            return self.located(node, call, function, *args, *map(self.compile, node.args[1:]))
         keys: list[ast.expr | None] = [ast.Constant(word.arg) if word.arg else None for word in node.keywords]
         named = ast.copy_location(ast.Dict(keys, [word.value for word in node.keywords]), node)
-        return self.located(node, _call_unpacked, function, self._items(node.args), self._Dict(named))
+        # CPython unpacks a lone starred argument last, after the keywords.
+        alone = len(node.args) == 1 and isinstance(node.args[0], ast.Starred) and node.args[0].value
+        args_code = self.compile(alone or ast.List(node.args, ast.Load()))
+        return self.located(node, _call_unpacked, function, args_code, self._Dict(named))
 
     def function(
         self, name: str, signature: ast.arguments, body: Sequence[ast.AST], build: Callable[[], Code]
@@ -231,10 +247,10 @@ def _same(value: Value) -> Value:
     return value
 
 
-def _call_unpacked(machine: Machine, function: Value, args: Entries, named: Dict) -> Value:
+def _call_unpacked(machine: Machine, function: Value, args: Value, named: Dict) -> Value:
     if named.value.ragged or any(type(key) is not str for key, _ in named.value):
         machine.fail("TypeError: the names of keyword arguments must be fixed strings")
-    packed = tuple_of(machine, args)
+    packed = tuple_of(machine, entries_of(machine, args))
     if type(packed) is Choice:
         return for_each_option(
             machine, packed, lambda items: call(machine, function, *items, **dict(named.value))

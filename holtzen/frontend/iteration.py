@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Sequence
 from functools import partial
+from operator import is_
 from typing import Any
 
 from holtzen.frontend.machine import Exit, Jump, Machine
-from holtzen.frontend.merging import flattened, merge_entries, select
-from holtzen.frontend.native import for_each_option, is_concrete
+from holtzen.frontend.merging import flattened, merge, merge_entries, select
+from holtzen.frontend.native import for_each_option
 from holtzen.frontend.scalars import less, operate
+from holtzen.frontend.set_order import in_set_order
+from holtzen.frontend.sizes import spend_on_items
 from holtzen.frontend.unrolling import note_random_iteration
 from holtzen.frontend.values import (
+    Cell,
     Choice,
     Condition,
+    Container,
     Dict,
     Entries,
     List,
@@ -27,15 +32,13 @@ from holtzen.frontend.values import (
     type_name,
     unwrap,
 )
-from holtzen.ir.domain import union
-from holtzen.ir.node import Node
+from holtzen.ir.node import TRUE, Node
 
 Body = Callable[[Value], Jump | None]
 
-_FEW_ELEMENTS = 64
-
 
 def stream(machine: Machine, feed: Callable[[Body], Jump | None], *sources: Value) -> Stream:
+    """`feed` must go on from where its last call stopped."""
     return Stream(feed, machine.cell(Stream.FRESH), sources)
 
 
@@ -44,63 +47,212 @@ def known_length(value: Value) -> int:
     if type(value) is Stream:
         return min(map(known_length, value.sources), default=0)
     if type(value) is range:
-        return max(0, (value.stop - value.start) // value.step)
+        return max(0, -((value.start - value.stop) // value.step))
     return len(value.value) if isinstance(value, List) else len(value) if type(value) is tuple else 0
+
+
+def foresee(machine: Machine, value: Value) -> None:
+    """Refuse at once to go through more items than there are steps left for."""
+    machine.spend(length := known_length(value))
+    machine.spend(-length)
 
 
 def each(machine: Machine, value: Value, body: Body) -> Jump | None:
     """Call `body` on each item, on the runs that have it, until it jumps."""
-    if type(value) is Stream:
+    kind, place = type(value), 0
+    if kind is range or kind is tuple:
+        for item in value:
+            machine.spend(1)
+            if jump := body(item):
+                return jump
+        return None
+    if kind is Stream:
         return _drain(machine, value, body)
-    items: Any = value
-    if type(value) is not range:
-        items = _live(machine, value) if isinstance(value, List | Dict | View) else entries_of(machine, value)
-    original = len(value.value) if isinstance(value, List) else math.inf
-
-    def visit(item: Value, added: float) -> Jump | None:
-        if added > 0:
-            note_random_iteration(machine, int(added), every_time=True)
-        return body(item)
-
-    for place, item in enumerate(items, 1):
+    if may_be_iterator(machine, value):
+        outcome: Jump | None = for_each_option(machine, value, lambda option: each(machine, option, body))
+        return outcome
+    while kind is List and not value.value.ragged:
+        if place >= len(value.value):
+            return None
         machine.spend(1)
-        if type(item) is Maybe:
-            jump: Jump | None = machine.when(item.present, partial(visit, item.item, place - original))
-        else:
-            jump = body(item)
-        if jump:
+        place += 1
+        if jump := body(value.value[place - 1]):
             return jump
-    return None
+    return _by_entry(Live(machine, value), body, place)
 
 
-def _live(machine: Machine, source: List | Dict | View) -> Iterator[Value]:
-    """As in CPython, a loop sees the changes that its body makes, and a dict may not change its size."""
-    if isinstance(source, List):
-        place = 0
-        while place < len(source.value):
-            yield source.value[place]
-            place += 1
-        return
-    pairs, part = (source.source, source.part) if isinstance(source, View) else (source, "keys")
-    size, span = len(pairs.value), machine.span
-    length = length_of(machine, pairs.value)
-    for place in range(size):
-        yield _part(Entries(pairs.value[place : place + 1]), part)[0]
-        if len(pairs.value) != size:
-            machine.graph.span = span
-            resized = machine.negate(operate(machine, "eq", length_of(machine, pairs.value), length))
-            machine.crash_if(
-                resized, "RuntimeError: the dict changes size during the loop", "Loop over a copy."
+def may_be_iterator(machine: Machine, value: Value) -> bool:
+    return type(value) is Choice and Stream in map(type, flattened(machine.graph, value).options)
+
+
+def iterator(machine: Machine, value: Value) -> Value:
+    """Python's `iter`."""
+    if type(value) is Stream:
+        return value
+    if may_be_iterator(machine, value):
+        return for_each_option(machine, value, partial(iterator, machine))
+    live, position = Live(machine, value), machine.cell(0)
+
+    def feed(body: Body) -> Jump | None:
+        if live.has_gaps() and position.value == 0:
+            return _by_entry(live, body, 0, position)
+        return by_index([live], lambda row: body(row[0]), position)
+
+    return stream(machine, feed, value)
+
+
+class Live:
+    """The items of an iterable as they are now. As in CPython, a loop sees the changes that its body makes."""
+
+    def __init__(self, machine: Machine, source: Value) -> None:
+        self.machine, self.span = machine, machine.span
+        self._numbers = source if type(source) is range else None
+        self._selector, options = TRUE, [source]
+        if type(source) is Choice:
+            options = flattened(machine.graph, source).options
+            self._selector = source.selector
+            if not all(isinstance(option, Container | View) for option in options):
+                self._selector, options = TRUE, [source]
+        self._parts = [self._holder(option) for option in options]
+        self._sizes = [
+            (position, pairs, pairs.value.clone())
+            for position, option in enumerate(options)
+            if isinstance(pairs := option.source if type(option) is View else option, Dict | Set)
+        ]
+        self._packed: dict[Container, tuple[Entries, Entries]] = {}
+        self.capacity_at_first = self.capacity()
+
+    def _holder(self, source: Value) -> tuple[Container, str]:
+        if isinstance(source, List | Dict):
+            return source, "keys" if type(source) is Dict else "items"
+        if type(source) is View:
+            return source.source, source.part
+        return List(Entries() if type(source) is range else entries_of(self.machine, source), 0), "items"
+
+    def capacity(self) -> int:
+        return known_length(self._numbers) or max(len(holder.value) for holder, _ in self._parts)
+
+    def length(self) -> Value:
+        lengths = [length_of(self.machine, holder.value) for holder, _ in self._parts]
+        return known_length(self._numbers) or merge(self.machine.graph, self._selector, lengths)
+
+    def has_gaps(self) -> bool:
+        return any(holder.value.ragged and not holder.value.length for holder, _ in self._parts)
+
+    def version(self) -> list[Entries]:
+        """Entries that may be absent are moved only in a copy."""
+        return [holder.value for holder, _ in self._parts]
+
+    def has_moved(self, before: list[Entries], count: int) -> bool:
+        """Whether the first `count` entries may now stand for another number of items than `before`."""
+        return any(
+            holder.value is not old
+            and (old.ragged or holder.value.ragged)
+            and _presences(old, count) != _presences(holder.value, count)
+            for (holder, _), old in zip(self._parts, before, strict=True)
+        )
+
+    def entry(self, place: int, by_index: bool) -> tuple[Condition, Value]:
+        """The entry at a place or, by index, the item that has `place` others before it."""
+        if self._sizes:
+            self._require_same_size()
+        if self._numbers:
+            return (True, self._numbers[place]) if place < self.capacity_at_first else (False, None)
+        found = []
+        for holder, part in self._parts:
+            entries = self._without_gaps(holder) if by_index and holder.value.ragged else holder.value
+            if part == "items" and self._selector is TRUE:
+                return unwrap(entries[place]) if place < len(entries) else (False, None)
+            found.append(_part(Entries(entries[place : place + 1], entries.ragged), part))
+        merged = merge_entries(self.machine.graph, self._selector, found)
+        return unwrap(merged[0]) if merged else (False, None)
+
+    def _without_gaps(self, holder: Container) -> Entries:
+        entries, known = holder.value, self._packed.get(holder)
+        if entries.length:
+            return entries
+        if not (known and len(known[0]) == len(entries) and all(map(is_, known[0], entries))):
+            known = self._packed[holder] = (
+                entries.clone(),
+                unpacked(self.machine, *packed(self.machine, entries)),
             )
+        return known[1]
+
+    def _require_same_size(self) -> None:
+        machine = self.machine
+        for position, pairs, first in self._sizes:
+            if len(pairs.value) != len(first) or (
+                (first.ragged or pairs.value.ragged)
+                and _presences(first, len(first)) != _presences(pairs.value, len(first))
+            ):
+                same = operate(machine, "eq", length_of(machine, pairs.value), length_of(machine, first))
+                chosen = self._selector is TRUE or plain(machine.graph.at_position(self._selector, position))
+                machine.graph.span = self.span
+                cause = f"RuntimeError: the {type_name(pairs)} changes size during the loop"
+                machine.crash_if(machine.both(chosen, machine.negate(same)), cause, "Loop over a copy.")
+
+    def visit(self, wanted: Condition, place: int, body: Body, item: Value) -> Jump | None:
+        """A list that grows at random makes a loop with no bound in sight."""
+        self.machine.spend(1)
+        if wanted is True:
+            return body(item)
+
+        def arm() -> Jump | None:
+            if place >= self.capacity_at_first:
+                note_random_iteration(self.machine, place + 1 - self.capacity_at_first, every_time=True)
+            return body(item)
+
+        jump: Jump | None = self.machine.when(wanted, arm)
+        return jump
+
+
+def _presences(entries: Entries, count: int) -> list[Condition]:
+    known = [entry.present if type(entry) is Maybe else True for entry in entries[:count]]
+    return known + [False] * (count - len(known))
+
+
+def _by_entry(live: Live, body: Body, start: int, position: Cell | None = None) -> Jump | None:
+    """Entries keep their items apart, which indices would mix. This serves until the body moves them."""
+    machine, visited = live.machine, Entries([None] * start)
+    if start and not all(present is True for present in _presences(live.version()[0], start)):
+        return by_index([live], lambda row: body(row[0]), machine.cell(start))
+    for place in itertools.count(start):
+        (present, item), before = live.entry(place, by_index=False), live.version()
+        if place >= live.capacity():
+            return None
+        visited.add(present, None)
+        if position:
+            machine.write(position, count := operate(machine, "add", position.value, present))
+        if jump := live.visit(present, place, body, item):
+            return jump
+        if live.has_moved(before, place + 1) or (position and position.value is not count):
+            break
+    return by_index([live], lambda row: body(row[0]), position or machine.cell(length_of(machine, visited)))
+
+
+def by_index(sources: Sequence[Live], body: Body, position: Cell) -> Jump | None:
+    """Call `body` on each row of the sources' items, from the index at `position`, which the body may advance."""
+    machine, place = sources[0].machine, 0
+    while True:
+        index = position.value
+        place = max(place, index.domain.low if type(index) is Node else index)
+        wanted: Condition = True
+        row = []
+        for source in sources:
+            present, item = source.entry(place, by_index=True)
+            if (wanted := machine.both(wanted, present)) is False:
+                return None
+            row.append(item)
+        due = type(index) is not Node or operate(machine, "le", index, place)
+        machine.write(position, select(machine.graph, due, place + 1, index))
+        if jump := sources[0].visit(machine.both(due, wanted), place, body, tuple(row)):
+            return jump
+        place += 1
 
 
 def _drain(machine: Machine, source: Stream, body: Body) -> Jump | None:
-    if source.state.value == Stream.EXHAUSTED:
-        return None
-    if source.state.value != Stream.FRESH:
-        machine.fail("an iterator that is partly used cannot be resumed", "Make it a list first.")
-    machine.write(source.state, Stream.STARTED)
-    jump: Jump | None = source.feed(body)
+    has_more = operate(machine, "lt", source.state.value, Stream.EXHAUSTED)
+    jump: Jump | None = machine.when(has_more, partial(source.feed, body))
     if not jump:
         machine.write(source.state, Stream.EXHAUSTED)
     return jump
@@ -112,15 +264,19 @@ def entries_of(machine: Machine, value: Value) -> Entries:
         return value.value
     kind = type(value)
     if kind is tuple or kind is str:
+        spend_on_items(machine, len(value))
         return Entries(value)
     if kind is range:
         machine.spend(known_length(value))
         return Entries(value)
-    if kind is Dict or kind is Set:
-        return _part(_in_set_order(machine, value.value) if kind is Set else value.value, "keys")
+    if kind is Dict or isinstance(value, Set):
+        spend_on_items(machine, len(value.value))
+        return _part(value.value if kind is Dict else in_set_order(machine, value.value), "keys")
     if kind is View:
+        spend_on_items(machine, len(value.source.value))
         return _part(value.source.value, value.part)
     if kind is Stream:
+        foresee(machine, value)
         result = List(Entries(), machine.now)
         each(machine, value, lambda item: machine.edit(result).add(True, item))
         return result.value
@@ -129,6 +285,11 @@ def entries_of(machine: Machine, value: Value) -> Entries:
     if kind is Node and not value.domain.numeric:
         return _entries_of_choice(machine, Choice(value, list(value.domain.values), True))
     machine.fail(f"TypeError: {type_name(value)!r} object is not iterable")
+
+
+def listed(machine: Machine, value: Value) -> Value:
+    """An iterator or a range as a list, so that CPython gets no more items than were paid for."""
+    return List(entries_of(machine, value), machine.now) if type(value) in (Stream, range) else value
 
 
 def _entries_of_choice(machine: Machine, choice: Choice) -> Entries:
@@ -147,31 +308,6 @@ def _part(pairs: Entries, part: str) -> Entries:
     side = part == "values"
     items = (Maybe(pair.present, pair.item[side]) if type(pair) is Maybe else pair[side] for pair in pairs)
     return Entries(items, pairs.ragged)
-
-
-def _in_set_order(machine: Machine, pairs: Entries) -> Entries:
-    """Numbers come in the order that a CPython set gives them. That of strings changes from run to run."""
-    pairs = _by_value(machine, pairs)
-    keys = [unwrap(pair)[1][0] for pair in pairs]
-    if not all(is_concrete(key) and "'" not in repr(key) and "None" not in repr(key) for key in keys):
-        return pairs
-    rank = {key: place for place, key in enumerate(set(keys))}
-    return Entries(sorted(pairs, key=lambda pair: rank[unwrap(pair)[1][0]]), pairs.ragged)
-
-
-def _by_value(machine: Machine, pairs: Entries) -> Entries:
-    """A set of random small integers, as the presence of each value."""
-    graph, elements = machine.graph, [(present, pair[0]) for present, pair in map(unwrap, pairs)]
-    if {type(key) for _, key in elements} | {int} != {int, Node}:
-        return pairs
-    domains = [graph.node(key).domain for _, key in elements]
-    if not all(domain.kind == "int" and 0 < domain.size <= _FEW_ELEMENTS for domain in domains):
-        return pairs
-    result = Entries()
-    for value in union(domains).values:
-        ways = [machine.both(present, operate(machine, "eq", key, value)) for present, key in elements]
-        result.add(plain(graph.any_of(ways)), (value, None))
-    return result
 
 
 def length_of(machine: Machine, entries: Entries) -> Value:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from holtzen.frontend.comparing import equal
-from holtzen.frontend.iteration import each, entries_of
+from holtzen.frontend.iteration import each, entries_of, foresee, packed, search
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import select
-from holtzen.frontend.native import by_cases, for_each_option, freeze, is_concrete
+from holtzen.frontend.native import FrozenSet, by_cases, for_each_option, freeze, is_concrete
 from holtzen.frontend.scalars import GUARD_IT
 from holtzen.frontend.values import (
     Choice,
@@ -17,9 +18,11 @@ from holtzen.frontend.values import (
     Container,
     Dict,
     Entries,
+    List,
     Maybe,
     Set,
     Value,
+    View,
     plain,
     type_name,
     unwrap,
@@ -45,7 +48,7 @@ def _note_place(places: dict[Value, tuple[int, ...]], key: Value, place: int) ->
 
 
 def _require_hashable(machine: Machine, key: Value) -> None:
-    if isinstance(key, Container):
+    if isinstance(key, Container | View) and type(key) is not FrozenSet:
         machine.fail(f"TypeError: unhashable type: {type_name(key)!r}", "Use a tuple as the key.")
     for part in key if type(key) is tuple else ():
         _require_hashable(machine, part)
@@ -126,6 +129,7 @@ def store(machine: Machine, target: Container, key: Value, value: Value, present
 
 def discard(machine: Machine, target: Container, key: Value, /) -> None:
     hits = dict(_matches(machine, target.value, key))
+    machine.spend(len(target.value) // 8)
     kept = Entries()
     for place, (present, pair) in enumerate(map(unwrap, target.value)):
         kept.add(machine.both(present, machine.negate(hits.get(place, False))), pair)
@@ -150,6 +154,21 @@ def new_set(machine: Machine, *sources: Value) -> Set:
     return result
 
 
+def like(model: Value, elements: Set) -> Set:
+    """The elements as a frozenset, if `model` is one."""
+    return FrozenSet(elements.value, elements.born) if type(model) is FrozenSet else elements
+
+
+def pop_any(machine: Machine, target: Container) -> Value:
+    """A set's first element, or a dict's last pair."""
+    is_dict = type(target) is Dict
+    entries = Entries(reversed(target.value), target.value.ragged) if is_dict else entries_of(machine, target)
+    empty = partial(machine.fail, f"KeyError: the {type_name(target)} can be empty", GUARD_IT)
+    taken = search(machine, List(entries, machine.now), lambda item: (True, item), empty)
+    discard(machine, target, taken[0] if is_dict else taken)
+    return taken
+
+
 def filtered(machine: Machine, source: Value, other: Value, inside: bool) -> Set:
     """The elements of `source` that are, or are not, in `other`."""
     members, result = new_set(machine, other), Entries()
@@ -171,15 +190,16 @@ def update(machine: Machine, target: Dict, source: Value = (), /, **named: Value
         for present, (key, value) in map(unwrap, source.value.clone()):
             store(machine, target, key, value, present)
     else:
+        foresee(machine, source)
         each(machine, source, lambda pair: _store_pair(machine, target, pair))
     for key, value in named.items():
         store(machine, target, key, value)
 
 
 def _store_pair(machine: Machine, target: Dict, pair: Value) -> None:
-    parts = entries_of(machine, pair)
-    if len(parts) != 2 or parts.ragged:
-        machine.fail("ValueError: each element of a dict must be a (key, value) pair")
+    length, parts = packed(machine, entries_of(machine, pair))
+    wrong = machine.negate(equal(machine, length, 2))
+    machine.crash_if(wrong, "ValueError: each element of a dict must be a (key, value) pair")
     store(machine, target, parts[0], parts[1])
 
 

@@ -8,19 +8,19 @@ from functools import partial, reduce
 from typing import Any
 
 from holtzen.frontend.calls import call
-from holtzen.frontend.iteration import entries_of
+from holtzen.frontend.iteration import entries_of, listed
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import select
 from holtzen.frontend.native import for_each_option, freeze, natively
 from holtzen.frontend.operations import binary, unary
 from holtzen.frontend.scalars import less, operate
-from holtzen.frontend.values import Choice, Function, List, Module, Stream, Value, unwrap
+from holtzen.frontend.sizes import BOUNDED_MATH, rounded_number
+from holtzen.frontend.values import Choice, Function, Module, Value, unwrap
 from holtzen.ir.domain import MOST_LISTED
 from holtzen.ir.equalities import is_real
 from holtzen.ir.node import Node
-from holtzen.ir.operators import OPERATORS, TooLarge
+from holtzen.ir.operators import OPERATORS
 
-_LARGEST_FACTORIAL = 50_000
 _MOST_CASES = MOST_LISTED // 32
 _ONLY_FOR_REALS = frozenset(
     f"math.{name}"
@@ -37,9 +37,7 @@ def numeric(name: str, exact: Callable[..., Any], formula: Callable[..., Value] 
             return for_each_option(
                 machine, args[0], lambda option: apply(machine, option, *args[1:], **named)
             )
-        args = tuple(
-            List(entries_of(machine, arg), machine.now) if type(arg) is Stream else arg for arg in args
-        )
+        args = tuple([listed(machine, arg) for arg in args])
         nodes: dict[Node, None] = {}
         freeze(machine, (*args, *named.values()), nodes)
         rounds_apart = name in _ONLY_FOR_REALS and not any(map(is_real, nodes))
@@ -69,7 +67,7 @@ def rounded(m: Machine, x: Value, ndigits: Value = None) -> Value:
         return x
     if ndigits is not None:
         if type(x) is not Node or x.domain.kind != "real":
-            return natively(m, "round() to digits", round, x, ndigits)
+            return natively(m, "round() to digits", rounded_number, x, ndigits)
         scale = binary(m, "pow", 10, ndigits)
         return binary(m, "div", rounded(m, binary(m, "mul", x, scale)), scale)
     if x.domain.kind == "real" and x.domain.atomless:
@@ -131,15 +129,6 @@ def fold(m: Machine, name: str, items: Value, start: Value) -> Value:
     return start
 
 
-def _bounded(function: Callable[..., int]) -> Callable[..., int]:
-    def checked(*args: int) -> int:
-        if min(args, default=0) > _LARGEST_FACTORIAL:
-            raise TooLarge
-        return function(*args)
-
-    return checked
-
-
 _FORMULAS: dict[str, Callable[..., Value]] = {
     **{name: partial(lambda op, m, x: unary(m, op, x), name) for name in OPERATORS if hasattr(math, name)},
     "pow": lambda m, x, y: binary(m, "pow", unary(m, "float", x), y),
@@ -178,7 +167,7 @@ def math_module() -> Module:
     members: dict[str, Value] = {}
     for name, member in vars(math).items():
         if not name.startswith("_"):
-            exact = _bounded(member) if name in ("factorial", "comb", "perm") else member
+            exact = BOUNDED_MATH.get(name, member)
             members[name] = (
                 numeric(f"math.{name}", exact, _FORMULAS.get(name)) if callable(member) else member
             )

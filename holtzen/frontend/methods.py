@@ -7,14 +7,21 @@ from functools import partial, reduce
 from typing import Any
 
 from holtzen.frontend import mappings, sequences
-from holtzen.frontend.calls import call
+from holtzen.frontend.calls import call, native
 from holtzen.frontend.comparing import is_subset, truth
-from holtzen.frontend.iteration import entries_of
+from holtzen.frontend.iteration import entries_of, listed
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.mathematics import fold
 from holtzen.frontend.native import for_each_option, natively
 from holtzen.frontend.operations import SET_OPERATORS, unary
 from holtzen.frontend.scalars import operate
+from holtzen.frontend.sizes import (
+    formatted,
+    require_characters,
+    require_small_result,
+    spend_on_items,
+    writing,
+)
 from holtzen.frontend.sorting import in_order
 from holtzen.frontend.streams import key_function
 from holtzen.frontend.values import (
@@ -26,8 +33,6 @@ from holtzen.frontend.values import (
     Function,
     List,
     Module,
-    Set,
-    Stream,
     Value,
     View,
     type_name,
@@ -45,13 +50,18 @@ def _set_default(m: Machine, target: Dict, key: Value, default: Value = None, /)
     return value
 
 
+def _copy(m: Machine, target: Container) -> Container:
+    spend_on_items(m, len(target.value))
+    return (List if isinstance(target, List) else type(target))(target.value.clone(), m.now)
+
+
 def _remove(m: Machine, target: List, item: Value, /) -> None:
     sequences.pop(m, target, sequences.index_of(m, target, item))
 
 
 def _combined(name: str) -> Method:
-    return lambda m, target, *others: reduce(
-        partial(SET_OPERATORS[name], m), others, mappings.new_set(m, target)
+    return lambda m, target, *others: mappings.like(
+        target, reduce(partial(SET_OPERATORS[name], m), others, mappings.new_set(m, target))
     )
 
 
@@ -80,8 +90,18 @@ def _format(text: str, /, *args: Any, **named: Any) -> str:
     import string
 
     class Formatter(string.Formatter):
+        written = 0
+
+        def convert_field(self, value: Any, conversion: str | None) -> Any:
+            return writing(super().convert_field)(value, conversion)
+
+        def format_field(self, value: Any, format_spec: str) -> str:
+            self.written += len(field := formatted(value, format_spec))
+            require_characters(self.written)
+            return field
+
         def get_field(self, field_name: str, args: Any, kwargs: Any) -> Any:
-            if "." in field_name:
+            if "." in field_name.partition("[")[0] or "]." in field_name:
                 raise ValueError("a format field may not read an attribute")
             return super().get_field(field_name, args, kwargs)
 
@@ -90,7 +110,7 @@ def _format(text: str, /, *args: Any, **named: Any) -> str:
 
 _CONTAINER: dict[str, Method] = {
     "clear": lambda m, target: m.write(target, Entries()),
-    "copy": lambda m, target: type(target)(target.value.clone(), m.now),
+    "copy": _copy,
 }
 _TUPLE: dict[str, Method] = {"count": sequences.count, "index": sequences.index_of}
 _LIST: dict[str, Method] = {
@@ -113,25 +133,39 @@ _DICT: dict[str, Method] = {
     "keys": lambda m, target: View(target, "keys"),
     "values": lambda m, target: View(target, "values"),
     "pop": mappings.pop,
+    "popitem": mappings.pop_any,
     "setdefault": _set_default,
     "update": mappings.update,
 }
-_SET: dict[str, Method] = {
-    **_CONTAINER,
-    "add": lambda m, target, item, /: mappings.store(m, target, item, None),
-    "discard": mappings.discard,
-    "remove": lambda m, target, item, /: mappings.pop(m, target, item),
-    "update": mappings.add_all,
+_FROZEN_SET: dict[str, Method] = {
+    "copy": _copy,
     "union": _combined("bitor"),
     "intersection": _combined("bitand"),
     "difference": _combined("sub"),
     "symmetric_difference": _combined("bitxor"),
-    "intersection_update": _updated("bitand"),
-    "difference_update": _updated("sub"),
-    "symmetric_difference_update": _updated("bitxor"),
     "issubset": is_subset,
     "issuperset": lambda m, target, other, /: is_subset(m, other, target),
     "isdisjoint": lambda m, target, other, /: m.negate(truth(m, mappings.filtered(m, target, other, True))),
+}
+_SET: dict[str, Method] = {
+    **_CONTAINER,
+    **_FROZEN_SET,
+    "add": lambda m, target, item, /: mappings.store(m, target, item, None),
+    "discard": mappings.discard,
+    "pop": mappings.pop_any,
+    "remove": lambda m, target, item, /: mappings.pop(m, target, item),
+    "update": mappings.add_all,
+    "intersection_update": _updated("bitand"),
+    "difference_update": _updated("sub"),
+    "symmetric_difference_update": _updated("bitxor"),
+}
+_METHODS = {
+    "list": _LIST,
+    "dict": _DICT,
+    "set": _SET,
+    "frozenset": _FROZEN_SET,
+    "tuple": _TUPLE,
+    "range": _TUPLE,
 }
 _SCALAR_METHODS = frozenset(
     name
@@ -144,6 +178,7 @@ def _scalar_method(name: str) -> Method:
     def invoke(target: Any, /, *args: Any, **named: Any) -> Any:
         if not hasattr(target, name):
             raise TypeError(f"{type(target).__name__!r} object has no attribute {name!r}")
+        require_small_result(name, target, *args, **named)
         return _format(target, *args, **named) if name == "format" else getattr(target, name)(*args, **named)
 
     def method(m: Machine, /, *args: Value, **named: Value) -> Value:
@@ -154,7 +189,7 @@ def _scalar_method(name: str) -> Method:
             and args[0].domain.size > 256
         ):
             return _bit_count(m, args[0])
-        args = tuple(List(entries_of(m, arg), m.now) if type(arg) is Stream else arg for arg in args)
+        args = tuple([listed(m, arg) for arg in args]) if name == "join" else args
         return natively(m, f".{name}()", invoke, *args, **named)
 
     return method
@@ -170,18 +205,20 @@ def attribute(machine: Machine, value: Value, name: str) -> Value:
         return value.members[name]
     if type(value) is Function and (value.name, name) == ("dict", "fromkeys"):
         return Function(name, _from_keys)
-    if type(value) is Function and value.name == "str" and name in _SCALAR_METHODS:
-        return Function(name, _scalar_method(name))
-    table = _methods_of(value)
+    if type(value) is Function and (value.name, name) == ("str", "maketrans"):
+        return native(name, str.maketrans)
+    if type(value) is Function and name in _METHODS.get(
+        value.name, _SCALAR_METHODS if value.name in ("str", "int", "float") else ()
+    ):
+        return Function(
+            name, lambda m, target, /, *args, **named: call(m, attribute(m, target, name), *args, **named)
+        )
+    if type(value) is range and name in ("start", "stop", "step"):
+        return getattr(value, name)
+    table = _METHODS.get(type_name(value), {})
     method = _scalar_method(name) if type(value) in ATOMS and name in _SCALAR_METHODS else table.get(name)
     if method is None:
         known = nearest(name, table, f"It has: {', '.join(sorted(table))}." if table else "")
         machine.fail(f"AttributeError: a {type_name(value)} has no {name!r} that models can use", known)
     unbound = Function(name, method)
     return Function(name, lambda m, /, *args, **named: call(m, unbound, value, *args, **named))
-
-
-def _methods_of(value: Value) -> dict[str, Method]:
-    if isinstance(value, Container):
-        return _DICT if type(value) is Dict else _SET if type(value) is Set else _LIST
-    return _TUPLE if type(value) in (tuple, range) else {}

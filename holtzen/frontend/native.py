@@ -11,6 +11,7 @@ import numpy as np
 
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import flattened
+from holtzen.frontend.sizes import PastLimit, spend_on_items, spend_on_result
 from holtzen.frontend.values import (
     SCALARS,
     Choice,
@@ -27,16 +28,27 @@ from holtzen.frontend.values import (
 from holtzen.ir.domain import MOST_LISTED
 from holtzen.ir.errors import InputError
 from holtzen.ir.node import Node
+from holtzen.ir.operators import TooLarge
 
 CRASHES = (ArithmeticError, LookupError, TypeError, ValueError)
 
 Assignment = Mapping[Node, Any]
 
+_MOST_NESTED_ITEMS = 10_000_000
 
-def call_native(machine: Machine, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+
+class FrozenSet(Set):
+    """It has no methods that change it, and can be a key."""
+
+    __slots__ = ()
+
+
+def call_native(machine: Machine, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
     """Call a CPython function, and turn its exceptions into crashes of the model."""
     try:
         return function(*args, **keywords)
+    except (PastLimit, TooLarge) as error:
+        machine.fail(str(error), "Make it smaller.")
     except CRASHES as error:
         machine.fail(f"{type(error).__name__}: {error}")
 
@@ -53,7 +65,8 @@ def adopt(machine: Machine, value: Any) -> Value:
     if isinstance(value, Mapping):
         return Dict(Entries(adopt(machine, pair) for pair in value.items()), machine.now)
     if isinstance(value, set | frozenset):
-        return Set(Entries((adopt(machine, item), None) for item in value), machine.now)
+        kind = Set if isinstance(value, set) else FrozenSet
+        return kind(Entries((adopt(machine, item), None) for item in value), machine.now)
     if isinstance(value, np.generic | np.ndarray) or hasattr(value, "tolist"):
         return adopt(machine, value.tolist())
     machine.fail(f"a model cannot hold a value of type {type(value).__name__}")
@@ -67,6 +80,10 @@ def freeze(machine: Machine, value: Value, nodes: dict[Node, None]) -> Callable[
         nodes[value] = None
         return lambda assignment: assignment[value]
     if type(value) is tuple:
+        if set(map(type, value)) <= SCALARS:
+            spend_on_items(machine, len(value))
+            return lambda _: value
+        machine.spend(len(value))
         parts = [freeze(machine, item, nodes) for item in value]
         return lambda assignment: tuple([part(assignment) for part in parts])
     if type(value) is Choice:
@@ -79,16 +96,34 @@ def freeze(machine: Machine, value: Value, nodes: dict[Node, None]) -> Callable[
         return lambda assignment: list(getattr(source(assignment), value.part)())
     if not isinstance(value, Container):
         machine.fail(f"a value of type {type_name(value)!r} cannot be used here")
-    entries = freeze(machine, tuple(tuple(unwrap(entry)) for entry in value.value), nodes)
     build: Callable[[Any], Any] = list
     if not isinstance(value, List):
-        build = dict if isinstance(value, Dict) else lambda pairs: {key for key, _ in pairs}
+        elements = frozenset if type(value) is FrozenSet else set
+        build = dict if isinstance(value, Dict) else lambda pairs: elements(key for key, _ in pairs)
+    if not value.value.ragged:
+        items = freeze(machine, tuple(value.value), nodes)
+        return lambda assignment: build(items(assignment))
+    entries = freeze(machine, tuple(tuple(unwrap(entry)) for entry in value.value), nodes)
     return lambda assignment: build(item for present, item in entries(assignment) if present)
 
 
 def is_concrete(value: Value) -> bool:
     """Whether `value` is a scalar, or a tuple of such, that is the same on every run."""
-    return type(value) in SCALARS or (type(value) is tuple and all(map(is_concrete, value)))
+    if type(value) is not tuple:
+        return type(value) in SCALARS
+    return set(map(type, value)) <= SCALARS or _concrete_items(value, {}) > 0
+
+
+def _concrete_items(value: Value, counted: dict[int, int]) -> int:
+    """How many scalars and tuples it holds, or 0 if it is not concrete. Hashing it would visit each."""
+    if type(value) is not tuple:
+        return type(value) in SCALARS
+    if id(value) not in counted:
+        counts = [_concrete_items(item, counted) for item in value]
+        counted[id(value)] = all(counts) and 1 + sum(counts)
+        if counted[id(value)] > _MOST_NESTED_ITEMS:
+            raise RecursionError
+    return counted[id(value)]
 
 
 def by_cases(machine: Machine, name: str, value: Value, use: Callable[[Any], Value]) -> Value:
@@ -119,7 +154,8 @@ def natively(
 
     def call(frozen: tuple[Any, ...]) -> Value:
         keywords = dict(zip(named, frozen[len(args) :], strict=True))
-        return adopt(machine, call_native(machine, function, *frozen[: len(args)], **keywords))
+        spend_on_result(machine, result := call_native(machine, function, *frozen[: len(args)], **keywords))
+        return adopt(machine, result)
 
     operands = (*args, *named.values())
     return call(operands) if is_concrete(operands) else by_cases(machine, name, operands, call)

@@ -11,8 +11,9 @@ from holtzen.frontend.comparing import occurs
 from holtzen.frontend.iteration import entries_of, packed, search, tuple_of
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import flattened
-from holtzen.frontend.native import call_native, for_each_option, is_concrete, natively
-from holtzen.frontend.scalars import less, operate
+from holtzen.frontend.native import FrozenSet, call_native, for_each_option, is_concrete, natively
+from holtzen.frontend.scalars import is_text, less, operate
+from holtzen.frontend.sizes import interpolated, spend_on_items
 from holtzen.frontend.values import (
     ATOMS,
     Choice,
@@ -20,6 +21,7 @@ from holtzen.frontend.values import (
     Container,
     Dict,
     Entries,
+    Function,
     List,
     Set,
     Stream,
@@ -31,16 +33,13 @@ from holtzen.frontend.values import (
 from holtzen.ir.node import Node
 from holtzen.ir.operators import OPERATORS
 
+NONE_TYPE = Function("NoneType", lambda _: None)
 SET_OPERATORS: dict[str, Callable[[Machine, Value, Value], Set]] = {
     "bitor": mappings.new_set,
     "bitand": partial(mappings.filtered, inside=True),
     "sub": partial(mappings.filtered, inside=False),
     "bitxor": mappings.symmetric_difference,
 }
-
-
-def is_text(value: Value) -> bool:
-    return type(value) is str or (type(value) is Node and not value.domain.numeric)
 
 
 def is_list(machine: Machine, value: Value) -> bool:
@@ -63,8 +62,6 @@ def unary(machine: Machine, name: str, value: Value) -> Value:
 def binary(machine: Machine, name: str, a: Value, b: Value) -> Value:
     if name == "mul" and (type(b) in (str, tuple) or is_list(machine, b)) and type(a) in ATOMS:
         a, b = b, a
-    if name == "mul" and type(a) is str and type(b) is int:
-        machine.spend(len(a) * max(b, 0))
     if type(a) in ATOMS and type(b) in ATOMS:
         return operate(machine, name, a, b)
     if name == "add" and is_list(machine, a) and is_list(machine, b):
@@ -77,14 +74,17 @@ def binary(machine: Machine, name: str, a: Value, b: Value) -> Value:
         return for_each_option(machine, b, partial(binary, machine, name, a))
     if name == "add" and type(a) is tuple and type(b) is tuple:
         machine.spend(len(b))
+        spend_on_items(machine, len(a))
         return a + b
     if name == "mul" and type(b) in ATOMS and (type(a) is tuple or isinstance(a, List)):
         entries = sequences.repeated(machine, entries_of(machine, a), b)
         return tuple_of(machine, entries) if type(a) is tuple else List(entries, machine.now)
     if name == "mod" and is_text(a):
-        return natively(machine, "formatting with %", operator.mod, a, b)
-    if name in SET_OPERATORS and type(a) in (Set, View) and type(b) in (Set, View):
-        return SET_OPERATORS[name](machine, a, b)
+        return natively(machine, "formatting with %", interpolated, a, b)
+    if name in SET_OPERATORS and isinstance(a, Set | View) and isinstance(b, Set | View):
+        return mappings.like(a, SET_OPERATORS[name](machine, a, b))
+    if name == "bitor" and type(a) in (Function, tuple) and (type(b) is Function or b is None):
+        return (*(a if type(a) is tuple else [a]), b or NONE_TYPE)  # A union of types, for isinstance().
     if name == "bitor" and type(a) is Dict and type(b) is Dict:
         union = mappings.new_dict(machine, a)
         mappings.update(machine, union, b)
@@ -97,7 +97,7 @@ def in_place(machine: Machine, name: str, a: Value, b: Value) -> Value:
     """Augmented assignment, which changes a container and so shows through its aliases."""
     if type(a) is Choice:
         return for_each_option(machine, a, lambda option: in_place(machine, name, option, b))
-    if not isinstance(a, Container):
+    if not isinstance(a, Container) or type(a) is FrozenSet:
         return binary(machine, name, a, b)
     if name == "add" and isinstance(a, List):
         sequences.extend(machine, a, b)
@@ -112,7 +112,7 @@ def in_place(machine: Machine, name: str, a: Value, b: Value) -> Value:
 
 def contains(machine: Machine, item: Value, source: Value) -> Condition:
     result: Condition
-    if type(source) is Dict or type(source) is Set:
+    if isinstance(source, Dict | Set):
         result = mappings.contains(machine, source, item)
     elif type(source) is Choice:
         result = for_each_option(machine, source, partial(contains, machine, item))
@@ -120,8 +120,13 @@ def contains(machine: Machine, item: Value, source: Value) -> Condition:
         result = search(machine, source, lambda other: (occurs(machine, item, Entries([other])), True), bool)
     elif is_text(source) or (type(source) is range and type(item) is int):
         result = natively(machine, "`in`", operator.contains, source, item)
-    elif type(source) is range and source.step == 1 and type(item) is Node and item.domain.integral:
-        result = machine.both(operate(machine, "le", source.start, item), less(machine, item, source.stop))
+    elif type(source) is range and source and type(item) is Node and item.domain.integral:
+        low, high = sorted((source[0], source[-1]))
+        result = machine.both(operate(machine, "le", low, item), less(machine, item, high + 1))
+        if (step := abs(source.step)) > 1:
+            result = machine.both(
+                result, operate(machine, "eq", operate(machine, "mod", item, step), low % step)
+            )
     else:
         result = occurs(machine, item, entries_of(machine, source))
     return result
@@ -151,7 +156,8 @@ def sliced(machine: Machine, source: Value, bounds: tuple[Value, Value, Value]) 
         return for_each_option(machine, source, lambda option: sliced(machine, option, bounds))
     if type(source) is tuple:
         if is_concrete(bounds):
-            return call_native(machine, source.__getitem__, slice(*bounds))
+            spend_on_items(machine, len(part := call_native(machine, source.__getitem__, slice(*bounds))))
+            return part
         return tuple_of(machine, sequences.get_slice(machine, Entries(source), *bounds))
     return natively(machine, "slicing", lambda whole, *ends: whole[slice(*ends)], source, *bounds)
 

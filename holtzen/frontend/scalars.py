@@ -9,6 +9,7 @@ from functools import partial
 
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.native import call_native, natively
+from holtzen.frontend.sizes import interpolated, require_characters, spend_on_items
 from holtzen.frontend.values import Condition, Value, plain
 from holtzen.ir.domain import MOST_LISTED
 from holtzen.ir.equalities import continuous_draws
@@ -19,6 +20,7 @@ from holtzen.ir.operators import OPERATORS
 GUARD_IT = "Test for this case first, or observe that it does not happen."
 
 _NEVER_FAIL = frozenset({"add", "sub", "mul", "neg", "abs", "lt", "le"})
+_MAKE_TEXT = frozenset({"add", "mul", "mod"})
 _DIVISIONS = frozenset({"div", "floordiv", "mod"})
 _BITWISE = frozenset({"bitand", "bitor", "bitxor", "lshift", "rshift"})
 
@@ -61,9 +63,33 @@ def _prepare_reals(machine: Machine, name: str, args: list[Node]) -> None:
             machine.fail("a continuous value can be combined only with finite numbers in a float's range")
 
 
+def is_text(value: Value) -> bool:
+    return type(value) is str or (type(value) is Node and not value.domain.numeric)
+
+
+def _require_short_text(machine: Machine, name: str, a: Value, b: Value) -> None:
+    def largest(value: Value, kind: type, size: Callable[[Value], int]) -> int:
+        options = (value.domain.values if value.domain.listed else ()) if type(value) is Node else [value]
+        return max([size(option) for option in options if isinstance(option, kind)], default=0)
+
+    first, second = largest(a, str, len), largest(b, str, len)
+    length = (
+        first + second
+        if name == "add"
+        else max(first * largest(b, int, int), second * largest(a, int, int), 0)
+    )
+    call_native(machine, require_characters, length)
+    # Most sums of strings replace their first operand, and so take no more memory.
+    spend_on_items(machine, length // (64 if name == "add" else 8))
+
+
 def operate(machine: Machine, name: str, *operands: Value) -> Value:
     """An operator of the graph on scalars and nodes."""
     graph, op = machine.graph, OPERATORS[name]
+    if name in _MAKE_TEXT and (is_text(operands[0]) or is_text(operands[1])):
+        if name == "mod":
+            return natively(machine, "formatting with %", interpolated, *operands)
+        _require_short_text(machine, name, *operands)
     if type(operands[0]) is not Node and type(operands[-1]) is not Node:
         return call_native(machine, op.function, *operands)
     args = [graph.node(operand) for operand in operands]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 from holtzen.frontend.comparing import equal
@@ -10,11 +11,14 @@ from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import merge, select
 from holtzen.frontend.native import by_cases, call_native, is_concrete
 from holtzen.frontend.scalars import GUARD_IT, clamp, integer, less, operate
+from holtzen.frontend.sizes import spend_on_items
 from holtzen.frontend.values import Condition, Entries, List, Value, unwrap
+from holtzen.ir.errors import InputError
 from holtzen.ir.node import Node
 
 
 def new_list(machine: Machine, entries: Entries) -> List:
+    spend_on_items(machine, len(entries))
     return List(entries.clone(), machine.now)
 
 
@@ -78,10 +82,11 @@ def pop(machine: Machine, target: List, index: Value = -1, /) -> Value:
 
 
 def insert(machine: Machine, target: List, index: Value, value: Value, /) -> None:
-    if type(index) is int and (index == 0 or not target.value.ragged):
-        entries = machine.edit(target)
-        entries.insert(index, value)
-        entries.length = None
+    if type(index) is int and not target.value.ragged:
+        call_native(machine, machine.edit(target).insert, index, value)
+        return
+    if type(index) is int and index == 0:
+        machine.write(target, Entries([value, *target.value], ragged=True))
         return
     length, items = packed(machine, target.value)
     place = clamp(machine, _from_the_end(machine, integer(machine, index, "an index"), length), 0, length)
@@ -104,7 +109,9 @@ def extend(machine: Machine, target: List, source: Value, /) -> None:
 
 def index_of(machine: Machine, source: Value, item: Value, start: Value = 0, stop: Value = None, /) -> Value:
     length, items = packed(machine, entries_of(machine, source))
-    start, stop = (_from_the_end(machine, end, length) for end in (start, length if stop is None else stop))
+    ends = (integer(machine, end, "an index") for end in (start, length if stop is None else stop))
+    start, stop = (_from_the_end(machine, end, length) for end in ends)
+    machine.spend(len(items) // 4)
     found: Condition = False
     result: Value = None
     for place in reversed(range(len(items))):
@@ -133,7 +140,10 @@ def get_slice(machine: Machine, entries: Entries, start: Value, stop: Value, ste
         return entries_of(machine, result)
     whole = start is None and stop is None and step in (None, 1, -1)
     if whole or (not entries.ragged and is_concrete((start, stop, step))):
-        return Entries(call_native(machine, entries.__getitem__, slice(start, stop, step)), entries.ragged)
+        spend_on_items(
+            machine, len(part := call_native(machine, entries.__getitem__, slice(start, stop, step)))
+        )
+        return Entries(part, entries.ragged)
     call_native(machine, entries.__getitem__, slice(0, 0, step))
     step = step or 1
     length, items = packed(machine, entries)
@@ -164,6 +174,7 @@ def set_slice(
     """Assign to a slice, or delete it if there is no source."""
     added = Entries() if source is None else entries_of(machine, source)
     old = target.value
+    machine.spend(len(added))
     if bounds == (None, None, None):
         machine.write(target, added.clone())
         return
@@ -183,9 +194,14 @@ def set_slice(
 def repeated(machine: Machine, entries: Entries, times: Value) -> Entries:
     times = integer(machine, times, "the number of repeats")
     most = times.domain.high if type(times) is Node else times
+    if most == math.inf:
+        cause = "a list cannot be repeated a number of times that has no bound"
+        raise InputError(cause, machine.span, "Give it one, as in min(n, 100).")
+    if not entries:
+        return Entries()
     machine.spend(max(0, most) * len(entries))
     if type(times) is not Node:
-        return Entries(entries * times, entries.ragged)
+        return Entries(call_native(machine, entries.__mul__, times), entries.ragged)
     result = Entries()
     for turn in range(most):
         for present, item in map(unwrap, entries):

@@ -3,29 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from functools import partial, reduce
+from operator import is_
 
 from holtzen.frontend.calls import call
 from holtzen.frontend.comparing import truth
-from holtzen.frontend.iteration import Body, each, entries_of, packed, stream, unpacked
+from holtzen.frontend.iteration import (
+    Body,
+    Live,
+    by_index,
+    each,
+    entries_of,
+    iterator,
+    length_of,
+    may_be_iterator,
+    search,
+    stream,
+)
 from holtzen.frontend.machine import Exit, Jump, Machine
-from holtzen.frontend.merging import select
-from holtzen.frontend.scalars import integer, less, operate
+from holtzen.frontend.native import for_each_option
+from holtzen.frontend.scalars import integer, operate
 from holtzen.frontend.sequences import get_item
-from holtzen.frontend.values import Condition, Entries, List, Stream, Value
-from holtzen.ir.node import Node
+from holtzen.frontend.values import Choice, Entries, List, Set, Stream, Value, type_name
 
-Column = tuple[Value, Sequence[Value]]
-"""A length, and the item at each place."""
+_UNEVEN = "ValueError: the arguments of zip() differ in length"
 
 
 def key_function(m: Machine, key: Value) -> Callable[[Value], Value]:
     return (lambda item: item) if key is None else partial(call, m, key)
 
 
-def enumerated(m: Machine, items: Value, start: Value = 0) -> Stream:
-    position = m.cell(integer(m, start, "the start of enumerate()"))
+def next_item(m: Machine, items: Value, otherwise: Callable[[], Value]) -> Value:
+    if type(items) is Choice:
+        return for_each_option(m, items, lambda option: next_item(m, option, otherwise))
+    if type(items) is not Stream:
+        m.fail(f"TypeError: {type_name(items)!r} object is not an iterator")
+    return search(m, items, lambda item: (True, item), otherwise)
+
+
+def enumerated(m: Machine, iterable: Value, start: Value = 0) -> Stream:
+    items, position = iterator(m, iterable), m.cell(integer(m, start, "the start of enumerate()"))
 
     def numbered(body: Body, item: Value) -> Jump | None:
         number = position.value
@@ -39,116 +56,111 @@ def mapped(m: Machine, function: Value, first: Value, /, *rest: Value) -> Stream
     if rest:
         rows = zipped(m, first, *rest)
         return stream(m, lambda body: each(m, rows, lambda row: body(call(m, function, *row))))
-    return stream(m, lambda body: each(m, first, lambda item: body(call(m, function, item))))
+    items = iterator(m, first)
+    return stream(m, lambda body: each(m, items, lambda item: body(call(m, function, item))))
 
 
-def filtered(m: Machine, function: Value, items: Value, /) -> Stream:
-    test = key_function(m, function)
+def filtered(m: Machine, function: Value, iterable: Value, /) -> Stream:
+    items, test = iterator(m, iterable), key_function(m, function)
     return stream(
         m, lambda body: each(m, items, lambda item: m.when(truth(m, test(item)), partial(body, item)))
     )
 
 
-def backwards(m: Machine, items: Value, /) -> Stream:
-    entries = entries_of(m, items)
-    if not isinstance(items, List) or entries.ragged:
-        return stream(m, partial(each, m, List(Entries(reversed(entries), entries.ragged), m.now)), ())
-    places = range(len(entries))[::-1]
-    return stream(m, lambda body: each(m, places, lambda place: body(get_item(m, items.value, place))), items)
+def backwards(m: Machine, items: Value, /) -> Value:
+    if type(items) is Choice:
+        return for_each_option(m, items, partial(backwards, m))
+    if type(items) is range or type(items) is tuple:
+        return iterator(m, items[::-1])
+    if isinstance(items, Stream | Set):
+        m.fail(f"TypeError: {type_name(items)!r} object is not reversible", "Make it a list first.")
+    entries = entries_of(m, items).clone()
+    originals = iterator(m, List(Entries(reversed(entries), entries.ragged), m.now))
+    if not isinstance(items, List):
+        return originals
+    left = m.cell(length_of(m, entries))
+
+    def current(body: Body, exit: Exit, original: Value) -> Value:
+        """The loop's body may have changed the list."""
+        m.write(left, index := operate(m, "sub", left.value, 1))
+        if entries.ragged and len(items.value) == len(entries) and all(map(is_, items.value, entries)):
+            return body(original)
+        beyond = operate(m, "le", length_of(m, items.value), index)
+        return m.when(beyond, partial(Jump, exit)) or body(get_item(m, items.value, index))
+
+    return stream(
+        m, lambda body: _until_exit(m, lambda exit: each(m, originals, partial(current, body, exit))), items
+    )
 
 
-def zipped(m: Machine, *sources: Value, strict: Value = False) -> Stream:
-    lazy = [at for at, source in enumerate(sources) if type(source) is Stream and source.runs_model]
-    if len(lazy) == 1 and strict is False and len(sources) > 1:
-        return stream(m, partial(_feed_lazily, m, sources, lazy[0]), *sources)
-    return stream(m, partial(_feed, m, sources, strict), *sources)
+def _until_exit(m: Machine, run: Callable[[Exit], Value]) -> Jump | None:
+    exit = Exit(m)
+    jump: Jump | None = m.gather(exit, partial(run, exit))
+    return jump
 
 
-def _columns(m: Machine, sources: Sequence[Value]) -> tuple[list[Column], Value, Condition]:
-    """The columns, the shortest length, and whether the lengths differ."""
-    read = {
-        id(source): packed(m, entries_of(m, source))
-        for source in dict(zip(map(id, sources), sources, strict=True)).values()
-    }
-    columns: list[Column] = []
-    for at, source in enumerate(sources):
-        length, items = read[id(source)]
-        if (
-            type(source) is Stream
-            and len(turns := [k for k, other in enumerate(sources) if other is source]) > 1
-        ):
-            # One iterator in several places deals its items out in turn.
-            length = operate(
-                m, "floordiv", operate(m, "add", length, len(turns) - 1 - turns.index(at)), len(turns)
+def zipped(m: Machine, *sources: Value, strict: Value = False) -> Value:
+    if not sources:
+        return iterator(m, ())
+    if any(type(source) is Stream or may_be_iterator(m, source) for source in sources):
+        feed = partial(_zip_strictly, truth(m, strict)) if strict is not False else _zip_iterators
+        return stream(m, partial(feed, m, [iterator(m, source) for source in sources]), *sources)
+    columns, position = [Live(m, source) for source in sources], m.cell(0)
+
+    def feed_rows(body: Body) -> Jump | None:
+        jump = by_index(columns, body, position)
+        if not jump and strict is not False:
+            even = reduce(
+                m.both, [operate(m, "eq", column.length(), columns[0].length()) for column in columns]
             )
-            items = items[turns.index(at) :: len(turns)]
-        columns.append((length, items))
-    shortest = columns[0][0] if columns else 0
-    uneven: Condition = False
-    for length, _ in columns:
-        uneven = m.either(uneven, m.negate(operate(m, "eq", length, shortest)))
-        shortest = select(m.graph, less(m, length, shortest), length, shortest)
-    for source, (length, _) in zip(sources, columns, strict=True):
-        if type(source) is Stream and operate(m, "eq", length, shortest) is not True:
-            m.write(source.state, Stream.STARTED)
-    return columns, shortest, uneven
+            m.crash_if(m.both(truth(m, strict), m.negate(even)), _UNEVEN)
+        return jump
+
+    return stream(m, feed_rows, *sources)
 
 
-def _row(m: Machine, sources: Sequence[Value], columns: list[Column], place: Value) -> tuple[Value, ...]:
-    if type(place) is Node:
-        return tuple(get_item(m, unpacked(m, length, list(items)), place) for length, items in columns)
-    # Lists are read as they are now, since the loop's body may have changed them.
-    return tuple(
-        [
-            source.value[place]
-            if type(source) is List and not source.value.ragged and place < len(source.value)
-            else items[place]
-            for source, (_, items) in zip(sources, columns, strict=True)
-        ]
+def _next_row(m: Machine, sources: Sequence[Value], otherwise: Callable[[], Jump]) -> Value:
+    """The next item of each source, or a jump."""
+    row = []
+    for source in sources:
+        row.append(next_item(m, source, otherwise))
+        if type(row[-1]) is Jump:
+            return row[-1]
+    return tuple(row)
+
+
+def _zip_iterators(m: Machine, sources: Sequence[Value], body: Body) -> Jump | None:
+    """A generator is dear to resume, so the first one leads. The sources before it are read ahead."""
+    leader = next((at for at, one in enumerate(sources) if type(one) is Stream and one.runs_model), 0)
+    earlier = m.cell(None)
+
+    def read_ahead(exit: Exit) -> Jump | None:
+        row = _next_row(m, sources[:leader], partial(Jump, exit))
+        if type(row) is Jump:
+            return row
+        m.write(earlier, row)
+        return None
+
+    def visit(exit: Exit, item: Value) -> Jump | None:
+        later = _next_row(m, sources[leader + 1 :], partial(Jump, exit))
+        return later if type(later) is Jump else body((*earlier.value, item, *later)) or read_ahead(exit)
+
+    return _until_exit(m, lambda exit: read_ahead(exit) or each(m, sources[leader], partial(visit, exit)))
+
+
+def _zip_strictly(strict: Value, m: Machine, sources: Sequence[Value], body: Body) -> Jump | None:
+    def stop(exit: Exit) -> Jump:
+        m.crash_if(strict, _UNEVEN)
+        return Jump(exit)
+
+    def visit(exit: Exit, item: Value) -> Jump | None:
+        later = _next_row(m, sources[1:], partial(stop, exit))
+        return later if type(later) is Jump else body((item, *later))
+
+    def require_all_ended() -> None:
+        for source in sources[1:]:
+            each(m, source, lambda _: m.fail(_UNEVEN))
+
+    return _until_exit(
+        m, lambda exit: each(m, sources[0], partial(visit, exit)) or m.when(strict, require_all_ended)
     )
-
-
-def _feed(m: Machine, sources: Sequence[Value], strict: Value, body: Body) -> Jump | None:
-    effects = len(m.checks) + len(m.observations)
-    columns, shortest, uneven = _columns(m, sources)
-    if uneven is not False and strict is False and len(m.checks) + len(m.observations) > effects:
-        m.fail("zip() of several generators needs them to have equal lengths", "Make each a list first.")
-    places: Value = range(min((len(items) for _, items in columns), default=0))
-    if type(shortest) is Node:
-        places = List(unpacked(m, shortest, list(places)), m.now)
-    jump = each(
-        m,
-        places if type(shortest) is Node else places[:shortest],
-        lambda at: body(_row(m, sources, columns, at)),
-    )
-    if not jump:
-        m.crash_if(m.both(truth(m, strict), uneven), "ValueError: the arguments of zip() differ in length")
-    return jump
-
-
-def _feed_lazily(m: Machine, sources: Sequence[Value], lazy: int, body: Body) -> Jump | None:
-    """A generator makes an item only if the sources before it have one."""
-    others = [*sources[:lazy], *sources[lazy + 1 :]]
-    columns, shortest, _ = _columns(m, others)
-    place, exit = m.cell(0), Exit(m)
-
-    def stop_unless_earlier_have_more() -> Any:
-        more: Condition = True
-        for length, _ in columns[:lazy]:
-            more = m.both(more, less(m, place.value, length))
-        return m.when(m.negate(more), partial(Jump, exit))
-
-    def visit(item: Value) -> Any:
-        if jump := m.when(m.negate(less(m, place.value, shortest)), partial(Jump, exit)):
-            return jump
-        row = _row(m, others, columns, place.value)
-        m.write(place, operate(m, "add", place.value, 1))
-        return body((*row[:lazy], item, *row[lazy:])) or stop_unless_earlier_have_more()
-
-    for other in others:
-        if type(other) is Stream:
-            m.write(other.state, Stream.STARTED)
-    jump: Jump | None = m.gather(
-        exit, lambda: stop_unless_earlier_have_more() or each(m, sources[lazy], visit)
-    )
-    return jump
