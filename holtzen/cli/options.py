@@ -34,6 +34,11 @@ def add_repeated(command: argparse.ArgumentParser, flag: str, metavar: str, text
     command.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
 
 
+def add_examples(command: argparse.ArgumentParser, *arguments: str) -> None:
+    command.epilog = "\n  ".join(["examples:", *(f"{command.prog} {own}" for own in arguments)])
+    command.formatter_class = argparse.RawDescriptionHelpFormatter
+
+
 def add_program(command: argparse.ArgumentParser, query_help: str, given: bool = True) -> None:
     command.add_argument("program", help="a .py model, a .ppl program, or a .bif or .bif.gz network")
     add_repeated(command, "--query", "Q", query_help)
@@ -85,7 +90,13 @@ def add_solving(command: argparse.ArgumentParser) -> None:
         metavar="T",
         help="the widest half-interval of a sampled probability (0.01)",
     )
-    add("--jobs", type=int, default=1, metavar="N", help="solve heavy sub-queries on this many processes (1)")
+    add(
+        "--jobs",
+        type=int,
+        default=1,
+        metavar="N",
+        help="solve heavy sub-queries and draw samples on this many processes (1)",
+    )
     add("--scheduler", metavar="ADDRESS", help="solve them on the workers of this Dask scheduler")
 
 

@@ -20,6 +20,14 @@ def add_options(command: ArgumentParser) -> None:
     )
     command.add_argument("--plot", metavar="FILE", help="also draw the answers, as a .png or .svg file")
     shared.add_json(command)
+    shared.add_examples(
+        command,
+        'model.py --query "x < 1" --query "E[x]" --given "y > 0"',
+        "model.py --data readings.csv --data n=100 --plot posterior.png",
+        'model.py --query "x < 1" --predicate "y < 1" --explain',
+        "alarm.bif --query HYPOVOLEMIA --given \"BP == 'LOW'\" --json",
+        "model.py --jobs 4 --timeout 60 --memory 8G",
+    )
 
 
 def run(options: Namespace) -> Outcome:

@@ -106,7 +106,12 @@ def _labelled_bars(answer: Answer, shown: Sequence[Outcome], axes: Axes) -> None
     axes.barh(places, _heights(shown), color=BLUE)
     axes.hlines(places, [one.low for one in shown], [one.high for one in shown], color=ORANGE)
     axes.set_yticks(places, [shortened(repr(one.value), 30) for one in shown], **LITERAL)
-    axes.invert_yaxis()
+    for place, one in zip(places, shown, strict=True):
+        number = text.estimate(answer.method, one.probability, one.low, one.high, None, 3)
+        axes.annotate(number, (one.high, place), (4, 0), textcoords="offset points", va="center", fontsize=8)
+    axes.set_xlim(0, 1.3 * max((one.high for one in shown), default=0) or 1)
+    axes.set_xticks([tick for tick in axes.get_xticks() if tick <= min(axes.get_xlim()[1], 1)])
+    axes.set_ylim(max(len(shown), 2) - 0.5, -0.5)
 
 
 def _stems(answer: Answer, outcomes: Sequence[Outcome], axes: Axes) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from textwrap import shorten
 
 from matplotlib.axes import Axes
 
@@ -20,6 +21,7 @@ def decomposition(result: Result) -> Panel:
     parts = _sample(result.subqueries)
     rest = len(result.subqueries) - len(parts)
     engines = list(dict.fromkeys(part.engine for part in parts))
+    parts.sort(key=lambda part: engines.index(part.engine))
     middle = (len(parts) - 1) / 2
 
     def draw(axes: Axes) -> None:
@@ -30,12 +32,12 @@ def decomposition(result: Result) -> Panel:
         axes.set_axis_off()
         for number, engine in enumerate(engines):
             colour = _COLOURS[number % len(_COLOURS)]
-            level = (number + 0.5) * len(parts) / len(engines) - 0.5
+            places = [place for place, part in enumerate(parts) if part.engine == engine]
+            level = (places[0] + places[-1]) / 2
             _box(axes, _ENGINES_AT, level, _engine_label(engine, result.subqueries), colour)
-            for place, part in enumerate(parts):
-                if part.engine == engine:
-                    _box(axes, _PARTS_AT, place, _part_label(part), colour)
-                    _link(axes, level, place, middle)
+            for place in places:
+                _box(axes, _PARTS_AT, place, _part_label(parts[place]), colour)
+                _link(axes, level, place, middle)
         _box(axes, _ANSWERS_AT, middle, _answers_label(result), "#eeeeee")
 
     return Panel(0.5 + 0.68 * max(len(parts), 2), draw)
@@ -68,7 +70,7 @@ def _part_label(part: Part) -> str:
     if part.value is not None:
         value = f" = {text.estimate(part.method, part.value, part.low, part.high, part.fraction, 6)}"
     heading = f"{shortened(part.name, 30)}{value}  ({part.method})"
-    return f"{heading}\n{shortened(text.origin_of(part), 58)}\n{shortened(part.reason, 58)}"
+    return f"{heading}\n{shortened(text.origin_of(part), 58)}\n{shortened(shorten(part.reason, 60, placeholder=' …'), 60)}"
 
 
 def _answers_label(result: Result) -> str:
