@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from holtzen.abstraction.subquery import SubQuery
@@ -13,6 +15,10 @@ from holtzen.inference.engines.elimination.plans import Plan, cheapest
 from holtzen.inference.protocol import Bid, Budget, Decline, Solution, Table
 
 _MOST_ENTRIES_HELD = 1 << 29
+_SPARSE_START_WORK = 20_000
+_SPARSE_WORK_PER_NODE = 100
+"""With the last, what sparse tables cost however few their rows."""
+_MOST_SPARSE_WORK = 12e6
 
 
 class Elimination(CircuitEngine):
@@ -20,6 +26,29 @@ class Elimination(CircuitEngine):
 
     def bid(self, subquery: SubQuery) -> Bid:
         require_finite(subquery)
+        try:
+            dense = self._dense_bid(subquery)
+        except Decline:
+            if sparse := self._sparse_bid(subquery, _MOST_SPARSE_WORK):
+                return sparse
+            raise
+        repeats = subquery.repeats if isinstance(subquery, Repeated) else 1
+        if dense.work < _SPARSE_START_WORK + _SPARSE_WORK_PER_NODE * len(subquery.nodes) / repeats:
+            return dense
+        sparse = self._sparse_bid(subquery, min(dense.work * min(repeats, 4), _MOST_SPARSE_WORK))
+        return sparse if sparse and sparse.work < dense.work else dense
+
+    def _sparse_bid(self, subquery: SubQuery, most_work: float) -> Bid | None:
+        from holtzen.inference.engines.elimination.sparse import compile_sparsely
+
+        compiled = None if subquery.targets[0].detail == "best" else compile_sparsely(subquery, most_work)
+        if compiled is None:
+            return None
+        rows = max(math.prod(shape) for shape in compiled.circuit.shapes)
+        reason = f"only the values that can occur together, and no table over {rows:,} rows"
+        return Bid("exact", compiled.circuit.work, reason, (None, Plan(compiled.circuit, list(compiled.outputs), [])))
+
+    def _dense_bid(self, subquery: SubQuery) -> Bid:
         lowering = Lowering(subquery)
         best = subquery.targets[0].detail == "best"
         problem = Problem(lowering.sizes, lowering.factors, lowering.scopes)
