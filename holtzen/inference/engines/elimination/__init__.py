@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,10 @@ from holtzen.inference.engines.elimination.factors import Lowering
 from holtzen.inference.engines.elimination.parts import Problem
 from holtzen.inference.engines.elimination.plans import Plan, cheapest
 from holtzen.inference.protocol import Bid, Budget, Decline, Solution, Table
+from holtzen.ir.demands import shrunk
+
+if TYPE_CHECKING:
+    from holtzen.inference.engines.elimination.sparse import Sparse
 
 _MOST_ENTRIES_HELD = 1 << 29
 _SPARSE_START_WORK = 20_000
@@ -26,37 +31,24 @@ class Elimination(CircuitEngine):
 
     def bid(self, subquery: SubQuery) -> Bid:
         require_finite(subquery)
-        try:
-            dense = self._dense_bid(subquery)
-        except Decline:
-            if sparse := self._sparse_bid(subquery, _MOST_SPARSE_WORK):
-                return sparse
-            raise
         repeats = subquery.repeats if isinstance(subquery, Repeated) else 1
-        if dense.work < _SPARSE_START_WORK + _SPARSE_WORK_PER_NODE * len(subquery.nodes) / repeats:
-            return dense
-        sparse = self._sparse_bid(subquery, min(dense.work * min(repeats, 4), _MOST_SPARSE_WORK))
-        return sparse if sparse and sparse.work < dense.work else dense
-
-    def _sparse_bid(self, subquery: SubQuery, most_work: float) -> Bid | None:
-        from holtzen.inference.engines.elimination.sparse import compile_sparsely
-
-        compiled = None if subquery.targets[0].detail == "best" else compile_sparsely(subquery, most_work)
-        if compiled is None:
-            return None
-        rows = max(math.prod(shape) for shape in compiled.circuit.shapes)
-        reason = f"only the values that can occur together, and no table over {rows:,} rows"
-        return Bid("exact", compiled.circuit.work, reason, (None, Plan(compiled.circuit, list(compiled.outputs), [])))
-
-    def _dense_bid(self, subquery: SubQuery) -> Bid:
-        lowering = Lowering(subquery)
         best = subquery.targets[0].detail == "best"
-        problem = Problem(lowering.sizes, lowering.factors, lowering.scopes)
-        repeats = subquery.repeats if isinstance(subquery, Repeated) else 1
-        plan = cheapest(problem, lowering.scopes[0] if best else (), repeats)
-        circuit = plan.circuit
-        reason = f"{len(lowering.sizes):,} variables, and no table over {circuit.largest:,} entries"
-        return Bid("exact", circuit.work + lowering.slow_entries, reason, (problem, plan))
+        subquery = subquery.over(shrunk(subquery.nodes, subquery.roots))
+        rival = _SparseRival(None if best else subquery)
+        try:
+            lowering = Lowering(subquery)
+            problem = Problem(lowering.sizes, lowering.factors, lowering.scopes)
+            plan = cheapest(problem, lowering.decided_by(lowering.scopes[0]) if best else (), repeats, rival.plan)
+        except Decline:
+            if sparse := rival.plan(math.inf):
+                return _sparse_bid(sparse)
+            raise
+        work = plan.circuit.work + lowering.slow_entries
+        sparse = rival.plan(work * min(repeats, 4))
+        if sparse and sparse.circuit.work <= work:
+            return _sparse_bid(sparse)
+        reason = f"{len(lowering.sizes):,} variables, and no table over {plan.circuit.largest:,} entries"
+        return Bid("exact", work, reason, (problem, plan))
 
     def compile(self, subquery: SubQuery, bid: Bid, budget: Budget) -> Compiled:
         circuit, outputs, _ = bid.plan[1]
@@ -71,6 +63,32 @@ class Elimination(CircuitEngine):
             return super().solve(subquery, bid, budget)
         self.compile(subquery, bid, budget)
         return [[_heaviest(*bid.plan)]]
+
+
+class _SparseRival:
+    """Sparse tables, tried once there is enough work at stake, and only as far as they could save it."""
+
+    def __init__(self, subquery: SubQuery | None) -> None:
+        self._subquery = subquery
+        self._sparse: Sparse | None = None
+
+    def plan(self, most_work: float) -> Plan | None:
+        if not (subquery := self._subquery):
+            return None
+        if not self._sparse:
+            if most_work < _SPARSE_START_WORK + _SPARSE_WORK_PER_NODE * len(subquery.nodes):
+                return None
+            from holtzen.inference.engines.elimination.sparse import Sparse
+
+            self._sparse = Sparse(subquery)
+        compiled = self._sparse.within(min(most_work, _MOST_SPARSE_WORK))
+        return compiled and Plan(compiled.circuit, list(compiled.outputs), [])
+
+
+def _sparse_bid(plan: Plan) -> Bid:
+    rows = max(map(math.prod, plan.circuit.shapes))
+    reason = f"only the values that occur together, and no table over {rows:,} rows"
+    return Bid("exact", plan.circuit.work, reason, (None, plan))
 
 
 def _heaviest(problem: Problem, plan: Plan) -> Table:

@@ -7,7 +7,7 @@ column has only the axes of the tables that it depends on.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -95,12 +95,24 @@ def distinct_arguments(domains: Sequence[Domain], columns: Sequence[Array]) -> t
 def row_keys(columns: Iterable[tuple[Domain, Array]]) -> tuple[Array, int]:
     """A number that equal rows share and no others, and a bound on it. Columns with few axes go first, being cheap."""
     keys, count = np.zeros((1, 1), np.int64), 1
-    for domain, column in sorted(columns, key=lambda pair: pair[1].size):
-        if count * domain.size > _LARGEST_KEY or (column.size > keys.size and count > 1 << 16):
+    for size, column in _packed(sorted(columns, key=lambda pair: (pair[1].size, pair[1].shape))):
+        if count * size > _LARGEST_KEY or (column.size > keys.size and count > 1 << 16):
             chosen, places = numbered(keys.ravel(), count)
             keys, count = places.reshape(keys.shape).astype(np.int64), len(chosen)
-        keys, count = keys * domain.size + column, count * domain.size
+        keys, count = keys * size + column, count * size
     return keys, count
+
+
+def _packed(columns: Iterable[tuple[Domain, Array]]) -> Iterator[tuple[int, Array]]:
+    """Neighbours of one shape joined into bytes, which NumPy passes over faster than wider integers."""
+    size, packed = 1, np.zeros((1, 1), np.uint8)
+    for domain, column in columns:
+        if size * domain.size < 256 and column.shape == packed.shape:
+            size, packed = size * domain.size, packed * np.uint8(domain.size) + column
+        else:
+            yield size, packed
+            size, packed = domain.size, column
+    yield size, packed
 
 
 def numbered(keys: Array, count: int) -> tuple[Array, Array]:

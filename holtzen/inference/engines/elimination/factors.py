@@ -76,6 +76,7 @@ class Lowering:
         self.sizes: list[int] = []
         self.factors: list[Factor] = []
         self.slow_entries = 0
+        self._functions: dict[int, Scope] = {}
         self._views: dict[Node, View] = {}
         self._forms: dict[Hashable, Form] = {}
         self._contents: dict[Hashable, Weights | Extract] = {}
@@ -97,6 +98,14 @@ class Lowering:
                     Factor((), Weights((), lambda: np.zeros(()), lambda: np.zeros((), object)))
                 )
         self.scopes = [tuple(map(self._variable, target.cells)) for target in subquery.targets]
+
+    def decided_by(self, variables: Scope) -> set[int]:
+        """These, and the variables that are functions of them. Over a function, the sum is also the maximum."""
+        decided = set(variables)
+        for variable, inputs in self._functions.items():
+            if decided.issuperset(inputs):
+                decided.add(variable)
+        return decided
 
     def _view(self, node: Node) -> View:
         view = self._views.get(node)
@@ -210,6 +219,8 @@ class Lowering:
         if form.node is None and scope:
             return view
         view = self._views[node] = self._new_variable(node.domain)
+        if not form.random:
+            self._functions[view[1][0]] = scope
         sparse = not form.random and form.size * node.domain.size > _DENSE
         content = Function(form) if sparse else self._content(form, None)
         weighs = form.node and form.node.op == "table" and not isinstance(form.node.data, Rows)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from holtzen.inference.circuits.circuit import PRODUCTS_PER_WORK, Circuit
@@ -30,13 +30,24 @@ class Plan(NamedTuple):
     """Each maximised variable, with the factors that it was eliminated from."""
 
 
-def cheapest(problem: Problem, maximised: Collection[int] = (), repeats: int = 1) -> Plan:
-    """The more `repeats` of the circuit are to be run, the longer a search it is worth."""
+def cheapest(
+    problem: Problem,
+    maximised: Collection[int] = (),
+    repeats: int = 1,
+    rival: Callable[[float], Plan | None] = lambda work: None,
+) -> Plan:
+    """The more `repeats` of the circuit are to be run, the longer a search it is worth.
+
+    `rival` gives a plan of another kind, if it can within some work: about what the rest of the search would take.
+    """
     search = _Search(problem, maximised, repeats)
-    if len(problem.scopes) > 1 and len(problem.sizes) <= _MOST_SPLIT_VARIABLES:
-        search.advance(2)
-        if not search.is_good_enough and (plan := _in_parts(problem, search)):
-            return plan
+    search.advance(2)
+    if not search.is_good_enough:
+        work = min(search.arithmetic(search.best), _MOST_RESTARTS * _WORK_PER_SCORE * len(problem.sizes))
+        search.best = min(search.best, rival(work), key=search.cost)
+    splits = len(problem.scopes) > 1 and len(problem.sizes) <= _MOST_SPLIT_VARIABLES
+    if splits and not search.is_good_enough and (plan := _in_parts(problem, search)):
+        return plan
     return search.finish()
 
 

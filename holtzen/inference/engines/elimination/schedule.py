@@ -101,6 +101,9 @@ class Schedule:
                 first = self._join(first, other)
             if isinstance(reader, Node) and reader.op in _WEIGHED:
                 self._close(first, Stage(first.stage, reader, [], [], [], []), self._add(reader, first, needed))
+            elif isinstance(reader, Node) and not needed:
+                stage = Stage(UNIT, UNIT, [(reader, reader.args)], [], [], [])
+                self._close(first, stage, self._add(reader, first, ()))
 
     def _join(self, a: _Group, b: _Group) -> _Group:
         stage = Stage(a.stage, b.stage, [], [], [], [])

@@ -7,7 +7,8 @@ is one step of a circuit, and a backward pass gives every target's table.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from holtzen.inference.circuits import tabulation
 from holtzen.inference.circuits.circuit import ONE, Circuit, Indices, Scatter
 from holtzen.inference.circuits.compiled import Compiled
 from holtzen.inference.engines.elimination import columns
+from holtzen.inference.engines.elimination.forwards import run_forwards
 from holtzen.inference.engines.elimination.schedule import UNIT, Schedule, Stage
 from holtzen.ir.node import RANDOM_OPS, Node
 from holtzen.ir.weights import Array, Rows, Weights
@@ -25,7 +27,7 @@ from holtzen.ir.weights import Array, Rows, Weights
 _MOST_TERMS = 1 << 23
 """In one join."""
 _MOST_TERMS_HELD = 1 << 28
-_MOST_VALUES = 1 << 31
+_MOST_VALUES = 1 << 30
 _CONSTANT = np.zeros((1, 1), np.uint8)
 
 
@@ -64,24 +66,34 @@ class _Join(NamedTuple):
         return Indices(result, left, right)
 
 
-def compile_sparsely(subquery: SubQuery, most_work: float) -> Compiled | None:
-    """None if that is on course to take more than `most_work`."""
-    if not all(map(_can_be_a_column, subquery.nodes)):
-        return None
-    schedule, tables = Schedule(subquery), _Tables(subquery)
-    ahead = _stages_ahead(schedule.stages)
-    spent = 0.0
-    for stage, remaining in zip(schedule.stages, ahead, strict=True):
-        terms = tables.terms(stage)
-        work = _work(stage, terms)
-        spent += work
-        # The stages that carry this table on are likely to cost about as much.
-        on_course = spent + _work(stage, terms * tables.growth(stage) ** min(remaining, 2)) * remaining / 4
-        if terms > _MOST_TERMS or on_course > most_work or tables.held > _MOST_TERMS_HELD:
-            return None
-        tables.run(stage)
-    possible = all(node.data for node in schedule.observations if node.op == "const")
-    return Compiled(tables.circuit, tables.outputs(schedule.stages, possible))
+class Sparse:
+    """A compilation that can be stopped, and taken further."""
+
+    def __init__(self, subquery: SubQuery) -> None:
+        self._subquery = subquery.over(run_forwards(subquery.nodes, subquery.roots))
+        self._tables = _Tables(self._subquery)
+        self._work = self._steps()
+        self._on_course_for = 0.0 if all(map(_can_be_a_column, self._subquery.nodes)) else math.inf
+        self._compiled: Compiled | None = None
+
+    def within(self, most_work: float) -> Compiled | None:
+        """None if it is on course to take more work than that."""
+        while self._on_course_for <= most_work and not self._compiled:
+            self._on_course_for = next(self._work, 0)
+        return self._compiled
+
+    def _steps(self) -> Iterator[float]:
+        schedule, tables, spent = Schedule(self._subquery), self._tables, 0.0
+        for stage, remaining in zip(schedule.stages, _stages_ahead(schedule.stages), strict=True):
+            terms = tables.terms(stage)
+            spent += _work(stage, terms)
+            # The stages that carry this table on are likely to cost about as much, or more while no rows merge.
+            growth = tables.growth(stage) if remaining else 1
+            fits = terms * growth <= _MOST_TERMS and tables.held <= _MOST_TERMS_HELD
+            yield spent + _work(stage, terms * min(growth**2, 8)) * remaining / 4 if fits else math.inf
+            tables.run(stage)
+        possible = all(node.data for node in schedule.observations if node.op == "const")
+        self._compiled = Compiled(tables.circuit, tables.outputs(schedule.stages, possible))
 
 
 def _can_be_a_column(node: Node) -> bool:
@@ -89,10 +101,8 @@ def _can_be_a_column(node: Node) -> bool:
     if all(domain.listed or not domain.size for domain in domains):
         return True
     if node.op == "pick":
-        return node.args[0].domain.listed and max(-node.domain.low, node.domain.high) < _MOST_VALUES and all(
-            isinstance(domain.values, range) or (domain.listed and domain.integral) for domain in domains
-        ) and all(max(-domain.low, domain.high) < _MOST_VALUES for domain in domains)
-    return tabulation.is_vectorised(node.op, domains)
+        return all(domain.listed or max(-domain.low, domain.high) < _MOST_VALUES for domain in domains)
+    return tabulation.is_vectorised(node.op, domains) and node.domain.size < _MOST_VALUES
 
 
 def _stages_ahead(stages: Sequence[Stage]) -> list[int]:
@@ -110,7 +120,7 @@ def _sources(stage: Stage) -> list[int]:
 
 def _work(stage: Stage, terms: float) -> float:
     passes = len(stage.kept) + sum(len(args) - 1 or 1 for _, args in stage.computed)
-    return 50 + 4 * passes + terms * (0.04 + 0.001 * passes)
+    return 50 + 4 * passes + terms * (0.04 + 0.002 * passes)
 
 
 class _Tables:
@@ -129,12 +139,13 @@ class _Tables:
         return self._tables[stage.left].rows * max(right, 1)
 
     def growth(self, stage: Stage) -> float:
-        """By how much the larger table grew when it was made, if none of its rows merged."""
+        """By how much the larger table grew when it was made, if hardly any of its rows merged."""
         if not (sources := _sources(stage)):
             return 1
         source = max(sources, key=lambda source: self._tables[source].rows)
         join, rows = self._joins[source], self._tables[source].rows
-        return rows / max(join.left.rows, join.right.rows) if rows == len(join.into) > 1000 else 1
+        sides = join.left.rows, join.right.rows
+        return rows / max(sides) if rows > max(0.9 * math.prod(sides), 1000) else 1
 
     def run(self, stage: Stage) -> None:
         left, offsets, alive = self._tables[stage.left], None, None

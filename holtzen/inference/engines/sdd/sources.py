@@ -147,8 +147,18 @@ def _is_source(node: Node) -> bool:
 
 
 def _by_first_use(nodes: list[Node]) -> list[Node]:
-    used = [arg for node in nodes for arg in node.args[::-1] if _is_source(arg)]
-    return list(dict.fromkeys([*used, *filter(_is_source, nodes)]))
+    """Sources that first meet on the side keep together, and go where they join a larger part."""
+    used = dict.fromkeys(arg for node in nodes for arg in node.args[::-1])
+    first_use, partition = {node: place for place, node in enumerate(used)}, Partition()
+    parts = {node: [node] for node in nodes if _is_source(node)}
+    for node in nodes:
+        met = [parts.pop(root) for arg in node.args[::-1] if (root := partition.find(arg)) in parts]
+        if met:
+            largest = max(met, key=lambda part: (len(part), -first_use[part[0]]))
+            largest += [source for part in met if part is not largest for source in part]
+            partition.join(node, node.args)
+            parts[partition.find(node)] = largest
+    return [source for part in parts.values() for source in part]
 
 
 def _depth_first(roots: list[Node]) -> list[Node]:
