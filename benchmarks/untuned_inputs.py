@@ -54,7 +54,9 @@ def kalman(steps: int = 1000) -> Inputs:
 def item_response(pupils: int = 100, questions: int = 20) -> Inputs:
     generator = random.Random(5)
     abilities, difficulties = ([generator.gauss(0, 1) for _ in range(n)] for n in (pupils, questions))
-    return {"answers": [[generator.random() < 1 / (1 + math.exp(d - a)) for d in difficulties] for a in abilities]}
+    return {
+        "answers": [[generator.random() < 1 / (1 + math.exp(d - a)) for d in difficulties] for a in abilities]
+    }
 
 
 def overdispersed(rows: int = 1000) -> Inputs:

@@ -37,7 +37,9 @@ def narrow_order(into: Neighbours, out_of: Neighbours, source: Hashable) -> list
     return best
 
 
-def _greedy(sides: list[dict[Hashable, list[Hashable]]], starts: Collection[Hashable]) -> tuple[float, list[Hashable]]:
+def _greedy(
+    sides: list[dict[Hashable, list[Hashable]]], starts: Collection[Hashable]
+) -> tuple[float, list[Hashable]]:
     """The order, and roughly how many states its frontiers have. A vertex counts once for each way its links go."""
     waiting = [{vertex: len(others) for vertex, others in side.items()} for side in sides]
     order: dict[Hashable, None] = {}

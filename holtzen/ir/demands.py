@@ -35,6 +35,9 @@ def shrunk(nodes: Sequence[Node], roots: Iterable[Node]) -> dict[Node, Node]:
     for node in reversed(nodes):
         if node.op not in _ARITHMETIC or not _on_integers(node):
             demands[node] = None
+        elif isinstance(window := demands[node], _Window):
+            # The windows of its siblings count on its staying within its bounds.
+            demands[node] = _Window(min(window.low, node.domain.high), max(window.high, node.domain.low))
         for arg, demand in zip(node.args, _passed_on(node, demands[node]), strict=False):
             demands[arg] = _both(demands[arg], demand) if arg in demands else demand
     graph = Graph()
@@ -43,7 +46,11 @@ def shrunk(nodes: Sequence[Node], roots: Iterable[Node]) -> dict[Node, Node]:
         new, demand, graph.span = node, demands[node], node.span
         if not changed.keys().isdisjoint(node.args):
             args = tuple([changed.get(arg, arg) for arg in node.args])
-            new = graph.rebuild(node, args) if demand else Node(node.op, args, node.data, node.domain, node.span)
+            new = (
+                graph.rebuild(node, args)
+                if demand
+                else Node(node.op, args, node.data, node.domain, node.span)
+            )
         if (new := _reduced(graph, new, demand)) is not node:
             changed[node] = new
     return changed

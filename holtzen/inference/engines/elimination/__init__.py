@@ -38,7 +38,9 @@ class Elimination(CircuitEngine):
         try:
             lowering = Lowering(subquery)
             problem = Problem(lowering.sizes, lowering.factors, lowering.scopes)
-            plan = cheapest(problem, lowering.decided_by(lowering.scopes[0]) if best else (), repeats, rival.plan)
+            plan = cheapest(
+                problem, lowering.decided_by(lowering.scopes[0]) if best else (), repeats, rival.plan
+            )
         except Decline:
             if sparse := rival.plan(math.inf):
                 return _sparse_bid(sparse)

@@ -54,7 +54,9 @@ def _picked(node: Node, columns: Sequence[Array]) -> Array:
     if all(option.op == "const" for option in node.args[1:]):
         places = np.array([max(domain.position(option.data), 0) for option in node.args[1:]])
         return compact(places, domain.size).take(selector)
-    options = [_recoded(option.domain, domain, at) for option, at in zip(node.args[1:], columns[1:], strict=True)]
+    options = [
+        _recoded(option.domain, domain, at) for option, at in zip(node.args[1:], columns[1:], strict=True)
+    ]
     result = options[0]
     for position, option in enumerate(options[1:], 1):
         result = np.where(selector == position, option, result)
@@ -64,7 +66,11 @@ def _picked(node: Node, columns: Sequence[Array]) -> Array:
 def _recoded(source: Domain, target: Domain, codes: Array) -> Array:
     if source is target:
         return codes
-    if isinstance(source.values, range) and isinstance(target.values, range) and source.size > _LARGEST_LOOKUP:
+    if (
+        isinstance(source.values, range)
+        and isinstance(target.values, range)
+        and source.size > _LARGEST_LOOKUP
+    ):
         shifted = codes.astype(np.int64) + (source.low - target.low)
         return compact(shifted.clip(0, target.size - 1), target.size)
     return _recoding(source, target).take(codes)

@@ -22,7 +22,9 @@ Current = Callable[[Node], Node]
 def run_forwards(nodes: Sequence[Node], roots: Sequence[Node]) -> dict[Node, Node]:
     """The new form of each node that changes. All keep their values and domains."""
     uses, times = use_counts(nodes, roots), _times(nodes)
-    nested = {node: place for node in nodes if (place := _later_choice(node, times)) and uses[node.args[place]] == 1}
+    nested = {
+        node: place for node in nodes if (place := _later_choice(node, times)) and uses[node.args[place]] == 1
+    }
     inner = {node.args[place] for node, place in nested.items()}
     outermost = set(roots)
     for node in nodes:
@@ -88,7 +90,8 @@ def _first_that_holds(root: Node, nested: dict[Node, int], current: Current) -> 
         return None
     settled: Node | None = None
     value = cases[0][2]
-    for (selector, place, _), following in zip(cases, [*(case[2] for case in cases[1:]), current(node.args[1])], strict=True):
+    later = [*(case[2] for case in cases[1:]), current(node.args[1])]
+    for (selector, place, _), following in zip(cases, later, strict=True):
         stops = selector if place == 1 else _logic("not", selector)
         settled = _logic("or", settled, stops) if settled else stops
         value = Node("pick", (settled, following, value), None, root.domain, root.span)
@@ -130,7 +133,9 @@ def _multiplied_out(spine: dict[Node, list[Node]], times: dict[Node, int], curre
             result = _logic("or", result, own) if result else own
         for term in terms:
             known = suffices.get(term, own)
-            suffices[term] = TRUE if TRUE in (known, own) else own if known is own else _logic("or", known, own)
+            suffices[term] = (
+                TRUE if TRUE in (known, own) else own if known is own else _logic("or", known, own)
+            )
     return result
 
 

@@ -15,7 +15,8 @@ Score = Callable[[int, Mapping[int, set[int]], Mapping[int, float]], float]
 def sweep(scopes: Sequence[Scope], last: Collection[int]) -> list[int]:
     """Follow the program, and drop each variable after its last use. Best for chains, sums and grids."""
     order = dict.fromkeys(variable for scope in reversed(scopes) for variable in scope)
-    return sorted(reversed(order | dict.fromkeys(last)), key=last.__contains__)
+    by_last_use = list(reversed(order | dict.fromkeys(last)))
+    return sorted(by_last_use, key=last.__contains__)
 
 
 def smallest_table(variable: int, neighbours: Mapping[int, set[int]], logs: Mapping[int, float]) -> float:

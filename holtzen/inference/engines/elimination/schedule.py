@@ -100,7 +100,9 @@ class Schedule:
             for other in others:
                 first = self._join(first, other)
             if isinstance(reader, Node) and reader.op in _WEIGHED:
-                self._close(first, Stage(first.stage, reader, [], [], [], []), self._add(reader, first, needed))
+                self._close(
+                    first, Stage(first.stage, reader, [], [], [], []), self._add(reader, first, needed)
+                )
             elif isinstance(reader, Node) and not needed:
                 stage = Stage(UNIT, UNIT, [(reader, reader.args)], [], [], [])
                 self._close(first, stage, self._add(reader, first, ()))
@@ -138,7 +140,9 @@ class Schedule:
                 if isinstance(reader, Node) and reader in self._chains:
                     for _ in range(times):
                         fresh += self._combine(reader, node, group, stage)
-                elif reader not in self._done and all(self._home.get(n) is group for n in self._needs[reader]):
+                elif reader not in self._done and all(
+                    self._home.get(n) is group for n in self._needs[reader]
+                ):
                     if isinstance(reader, int):
                         self._done.add(reader)
                         stage.targets.append(reader)
@@ -146,7 +150,11 @@ class Schedule:
                         stage.computed.append((reader, reader.args))
                         fresh += self._add(reader, group, self._needs[reader])
         stage.observed.extend(node for node, _ in stage.computed if node in self.observations)
-        if isinstance(stage.right, Node) and stage.right.op in RANDOM_OPS and stage.right in self.observations:
+        if (
+            isinstance(stage.right, Node)
+            and stage.right.op in RANDOM_OPS
+            and stage.right in self.observations
+        ):
             stage.observed.append(stage.right)
         stage.kept.extend(node for node in group.columns if self._readers[node])
         for place in stage.targets:

@@ -164,7 +164,9 @@ class _Tables:
         for node in stage.observed:
             holds = known[node] == node.domain.position(True)
             alive = holds if alive is None else alive & holds
-        table, alive, into = _merged({node: known[node] for node in stage.kept}, (right.rows, left.rows), alive)
+        table, alive, into = _merged(
+            {node: known[node] for node in stage.kept}, (right.rows, left.rows), alive
+        )
         join = _Join(left._replace(columns={}), right._replace(columns={}), offsets, alive, into)
         for source in _sources(stage):
             self._tables[source].columns.clear()
@@ -178,7 +180,9 @@ class _Tables:
                 [cell.domain for cell in cells], [table.columns[cell] for cell in cells]
             ).ravel()
 
-    def _outcomes(self, node: Node, known: dict[Node, Array], rows: int) -> tuple[_Table, Array, Array | None]:
+    def _outcomes(
+        self, node: Node, known: dict[Node, Array], rows: int
+    ) -> tuple[_Table, Array, Array | None]:
         """A draw or a weight as a table over a leaf, each row's offset in the leaf, and which terms may not be 0."""
         domains, given = [arg.domain for arg in node.args], [known.get(arg, _CONSTANT) for arg in node.args]
         key: Hashable = node.data
@@ -195,7 +199,9 @@ class _Tables:
         alive = None if nonzero is None else nonzero.reshape(-1, size)[places].T
         return _Table(self.circuit.leaf(weights), size, own), places * size, alive
 
-    def _step(self, left: int, right: int, indices: Callable[[], Indices], shape: tuple[int, ...], terms: int) -> int:
+    def _step(
+        self, left: int, right: int, indices: Callable[[], Indices], shape: tuple[int, ...], terms: int
+    ) -> int:
         return self.circuit.add(Scatter(left, right, indices, False), shape, terms)
 
     def outputs(self, stages: Sequence[Stage], possible: bool) -> list[int]:
@@ -229,7 +235,9 @@ class _Tables:
                 ):
                     if isinstance(source, int) and source != UNIT and wanted[source]:
                         shape = (self._tables[source].rows,)
-                        outside[source] = self._step(outside[place], other.register, indices, shape, len(join.into))
+                        outside[source] = self._step(
+                            outside[place], other.register, indices, shape, len(join.into)
+                        )
         return outputs
 
     def _spread(self, left: int, right: int, cells: Array, shape: tuple[int, ...]) -> int:
@@ -249,7 +257,9 @@ def _summed(rows: int) -> Indices:
     return Indices(np.zeros(1, int), np.arange(rows), np.zeros(rows, int))
 
 
-def _merged(kept: dict[Node, Array], shape: tuple[int, int], alive: Array | None) -> tuple[_Table, Array | None, Array]:
+def _merged(
+    kept: dict[Node, Array], shape: tuple[int, int], alive: Array | None
+) -> tuple[_Table, Array | None, Array]:
     """The distinct rows among the terms that are alive. If none is, one row of no weight stands in."""
     keys, count = columns.row_keys((node.domain, column) for node, column in kept.items())
     keys = np.broadcast_to(keys, shape).ravel()
@@ -271,7 +281,9 @@ def _own_leaf(node: Node) -> tuple[Weights, Array | None]:
 
 
 def _tabulated_leaf(node: Node, arguments: Sequence[Array]) -> tuple[Weights, Array | None]:
-    values = [tabulation.values_at(arg.domain, codes) for arg, codes in zip(node.args, arguments, strict=True)]
+    values = [
+        tabulation.values_at(arg.domain, codes) for arg, codes in zip(node.args, arguments, strict=True)
+    ]
     shape = (len(arguments[0]) if arguments else 1,)
     if node.op != "draw":
         return tabulation.observed_weights(node, values, shape), None

@@ -1,0 +1,130 @@
+"""Sparse tables and the rewrites that come before elimination, against enumeration under CPython."""
+
+import math
+import random
+
+import pytest
+
+import holtzen
+from holtzen.inference.engines import elimination
+from holtzen.inference.protocol import Decline
+from tests.differential import check_finite
+from tests.oracle import enumerate_runs, frozen, marginal
+
+
+@pytest.fixture
+def sparse(monkeypatch):
+    def refuse(subquery):
+        raise Decline("dense tables are switched off")
+
+    monkeypatch.setattr(elimination, "Lowering", refuse)
+
+
+@pytest.fixture(params=["dense", "sparse"])
+def tables(request):
+    if request.param == "sparse":
+        request.getfixturevalue("sparse")
+
+
+def check(body, *queries, engine="elimination"):
+    source = f"from holtzen import *\n{body}"
+    truth = enumerate_runs(source, queries)
+    for place, answer in enumerate(holtzen.infer(source, *queries, engines=engine).answers):
+        expected = marginal(truth, place)
+        assert answer.method == "exact"
+        if answer.distribution is None:
+            assert answer.value == pytest.approx(expected.get(True, 0), rel=1e-9, abs=0), source
+        else:
+            found = {frozen(row.value): row.probability for row in answer.distribution}
+            assert found == pytest.approx(expected, rel=1e-9), source
+
+
+def test_sparse_tables_agree_with_cpython_on_generated_programs(sparse):
+    outcomes = [check_finite(seed)["elimination"] for seed in range(300, 330)]
+    assert outcomes.count("agreed") > len(outcomes) / 2
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("engine", ["elimination", "sdd"])
+def test_reachability_in_random_graphs(sparse, directed, engine):
+    generator = random.Random(0)
+    for _ in range(12):
+        ends = [(0, 1), *((generator.randrange(7), generator.randrange(7)) for _ in range(15))]
+        ups = [
+            *(f"flip(0.{k})" for k in range(2, 9)),
+            *generator.choices(["True", "False", "a", "not a"], k=9),
+        ]
+        generator.shuffle(ups)
+        links = ", ".join(f"({a}, {b}, {up})" for (a, b), up in zip(ends, ups, strict=True))
+        body = f"a = flip(0.4)\nr = reachable([{links}], 0, {directed})"
+        vertices = sorted({end for pair in ends for end in pair})
+        check(body, *(f"r[{vertex}]" for vertex in vertices), "sum(r.values())", engine=engine)
+
+
+def test_a_grid_is_exact_whichever_way_its_links_are_listed():
+    """By symmetry, both pairs of opposite corners are as likely to be joined."""
+    size = 8
+    edges = [(v, v + 1) for v in range(size**2) if v % size < size - 1]
+    edges += [(v, v + size) for v in range(size**2 - size)]
+    source = "from holtzen import *\nr = reachable([(a, b, flip(0.6)) for a, b in data('e')], data('s'))"
+    first = holtzen.infer(source, f"r[{size**2 - 1}]", data={"e": edges, "s": 0})
+    random.Random(0).shuffle(edges)
+    second = holtzen.infer(source, f"r[{size**2 - size}]", data={"e": edges, "s": size - 1})
+    assert (first.method, second.method) == ("exact", "exact")
+    assert first.value == pytest.approx(second.value, rel=1e-9)
+
+
+def test_loops_and_searches_that_leave_early(tables):
+    check(
+        """
+def play(stand):
+    total = 0
+    while total < stand:
+        total += unif(1, 3)
+    return total
+
+def search(depth):
+    return depth > 0 and (flip(0.2) or (flip(0.7) and search(depth - 1)))
+
+a, b, found = play(5), play(4), search(5)
+observe(a != b or found)
+""",
+        "a",
+        "(a > b, found)",
+    )
+
+
+def test_sums_under_thresholds_and_moduli(tables):
+    generator = random.Random(1)
+    for _ in range(40):
+        lines = ["s = unif(-1, 2)", "t = 0"]
+        for _ in range(6):
+            k, old = generator.randint(-9, 9), generator.choice(["s", "t", "s - s // 2"])
+            steps = [
+                f"s += {k} * flip(0.3)",
+                f"t = {old} - unif(0, 1)",
+                f"s = s + t if flip(0.6) else {k} - s",
+            ]
+            lines.append(generator.choice([*steps, steps[0], f"t = t * {k} + {old}"]))
+        k, m = generator.randint(-8, 8), generator.randint(2, 5)
+        tests = [f"s > {k}", f"s + t <= {k}", f"s - t == {k}", f"(s + t) % {m}", f"s % {m} == t % 3"]
+        check("\n".join(lines), *generator.sample(tests, generator.randint(1, 2)))
+
+
+def test_a_sign_of_a_product_too_wide_to_list():
+    source = "from holtzen import *\nx, y = unif(-400, 400), unif(-300, 500)"
+    result = holtzen.infer(source, "x * y > 0", engines="elimination")
+    assert result.value == pytest.approx(400 * 800 / 801**2, rel=1e-9)
+
+
+def test_the_mode_of_many_coins_given_their_sum():
+    chances = [(17 * i % 60 + 1) / 62 for i in range(60)]
+    source = f"from holtzen import *\ncoins = [flip(p) for p in {chances}]\nobserve(sum(coins) == 20)"
+    heads = [p >= sorted(chances)[40] for p in chances]
+    counts = [1.0]
+    for p in chances:
+        counts = [a * (1 - p) + b * p for a, b in zip([*counts, 0], [0, *counts], strict=True)]
+    weight = math.prod(p if head else 1 - p for p, head in zip(chances, heads, strict=True))
+    result = holtzen.infer(source, "MAP[coins]")
+    assert result.answers[0].most_probable == heads
+    assert result.value == pytest.approx(weight / counts[20], rel=1e-9)
