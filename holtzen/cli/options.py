@@ -95,9 +95,9 @@ def add_solving(command: argparse.ArgumentParser) -> None:
         type=int,
         default=1,
         metavar="N",
-        help="solve heavy sub-queries and draw samples on this many processes (1)",
+        help="share heavy work among this many processes (1)",
     )
-    add("--scheduler", metavar="ADDRESS", help="solve them on the workers of this Dask scheduler")
+    add("--scheduler", metavar="ADDRESS", help="share it among the workers of this Dask scheduler")
 
 
 def data(options: argparse.Namespace) -> dict[str, Any]:

@@ -12,7 +12,10 @@ from collections.abc import Callable
 from holtzen.system import children
 
 _SMALL_SECONDS = 0.5
-_HAZARDS = {"jax", "matplotlib", "pycmsgen", "pyganak", "pysat", "pysdd", "pyunigen", "subprocess"}
+_HAZARDS = (
+    *("jax", "matplotlib", "pycmsgen", "pyganak", "pysat", "pysdd", "pyunigen"),
+    *("holtzen.inference.custom", "holtzen.testers.formulas"),
+)
 """They can end the process, or start threads or processes, or come before a file is written."""
 
 
@@ -24,7 +27,8 @@ class Supervision:
         self._lift: Callable[[], object] | None = None
         self._is_settled = False
         children.supervised = True
-        if any(self._limits) or getattr(options, "jobs", 1) > 1 or os.isatty(2):
+        has_workers = getattr(options, "jobs", 1) > 1 or getattr(options, "scheduler", None)
+        if any(self._limits) or has_workers or os.isatty(2):
             self._begin()
         else:
             # There is nothing to clean up yet, and this way Ctrl-C works inside native code too.
@@ -36,7 +40,7 @@ class Supervision:
 
     def find_spec(self, name: str, *_: object) -> None:
         """Python calls this before each import."""
-        if name in _HAZARDS or name.startswith("holtzen.inference.custom"):
+        if name.startswith(_HAZARDS):
             self._begin()
 
     def _begin(self, *_: object) -> None:

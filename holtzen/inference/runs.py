@@ -96,6 +96,8 @@ class Derived(Generic[T]):
 
     @property
     def method(self) -> Method:
+        if len(self.runs) == 1:
+            return next(iter(self.runs)).method
         return max((run.method for run in self.runs), key=METHODS.index, default="exact")
 
     @property
@@ -105,7 +107,9 @@ class Derived(Generic[T]):
 
 def derive(function: Callable[..., T], *parts: Derived[Any], by: Run | None = None) -> Derived[T]:
     """A function of other derived values. `by` is the run that computes it, if an engine does."""
-    runs = {**({by: None} if by else {}), **{run: None for part in parts for run in part.runs}}
+    runs = {by: None} if by else {}
+    for part in parts:
+        runs.update(part.runs)
     return Derived(lambda scenario: function(*map(scenario, parts)), runs)
 
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from holtzen.inference.circuits.circuit import Bindings, Circuit, Contract, Scatter, Shape
 from holtzen.inference.circuits.tensors import accumulate, aligned, contract, gather
-from holtzen.ir.weights import DENSITY_EXPONENT, Array, Weights, Wide
+from holtzen.ir.weights import DENSITY_EXPONENT, Array, Rows, Weights, Wide, simplest_fraction
 
 _HEADROOM = 960
 _ZERO_EXPONENT = -(1 << 61)
+_FEW_ENTRIES = 100
+"""So few are quicker to scan as a list."""
 _MOST_EXACT_PRODUCTS = 60_000
 _MOST_EXACT_LEAF_ENTRIES = 3_000
 _MOST_EXACT_BITS = 400
@@ -130,10 +131,15 @@ class _Scaled:
 
 
 def _centred(array: Array, exponent: int) -> _ScaledTensor:
-    greatest = float(array.max())
+    if array.size <= _FEW_ENTRIES:
+        entries = array.ravel().tolist()
+        greatest, least = max(entries), min(filter(None, entries), default=0)
+    else:
+        greatest = float(array.max())
+        least = array.min(where=array > 0, initial=greatest)
     if not greatest:
         return array, exponent, 0, 0
-    low, high = math.frexp(array.min(where=array > 0, initial=greatest))[1] - 1, math.frexp(greatest)[1]
+    low, high = math.frexp(least)[1] - 1, math.frexp(greatest)[1]
     shift = (low + high) // 2 if max(-low, high) > 100 else 0
     return np.ldexp(array, -shift) if shift else array, exponent + shift, low - shift, high - shift
 
@@ -184,22 +190,41 @@ class _Exact:
         self.bindings = bindings
 
     def leaf(self, weights: Weights) -> _ExactTensor:
-        entries: list[Any] = (
-            np.asarray(weights.exact() if weights.exact else self.bindings[weights]).ravel().tolist()
-        )
+        if isinstance(weights, Rows):
+            ratios = [
+                ratio
+                for row in weights.given.reshape(-1, weights.shape[-1]).tolist()
+                for ratio in _shares(row)
+            ]
+        else:
+            entries = (
+                np.asarray(weights.exact() if weights.exact else self.bindings[weights]).ravel().tolist()
+            )
+            ratios = [(entry.numerator, entry.denominator) for entry in entries]
         bottom = 1
-        for entry in entries:
-            bottom = math.lcm(bottom, entry.denominator)
+        for own in {own for _, own in ratios}:
+            bottom = math.lcm(bottom, own)
             if bottom.bit_length() > _MOST_EXACT_BITS:
                 raise _OutOfRange
-        tops = np.array([entry.numerator * (bottom // entry.denominator) for entry in entries], object)
-        return tops.reshape(*weights.shape, 1), bottom
+        return np.array([top * (bottom // own) for top, own in ratios], object).reshape(
+            *weights.shape, 1
+        ), bottom
 
     def contract(self, step: Contract, left: _ExactTensor, right: _ExactTensor, terms: int) -> _ExactTensor:
         return _reduced(contract(step, left[0], right[0], terms), left[1] * right[1])
 
     def scatter(self, step: Scatter, left: _ExactTensor, right: _ExactTensor, shape: Shape) -> _ExactTensor:
         return _reduced(_plain_scatter(step, left[0], right[0], shape)[0], left[1] * right[1])
+
+
+def _shares(row: list[float]) -> list[tuple[int, int]]:
+    """A row of `Rows.exact` as numerators and denominators, since integers are many times faster than fractions."""
+    ratios = [simplest_fraction(entry).as_integer_ratio() for entry in row]
+    common = math.lcm(*[bottom for _, bottom in ratios])
+    tops = [top * (common // bottom) for top, bottom in ratios]
+    divisor = math.gcd(*tops)
+    total = sum(tops) // divisor
+    return [(top // divisor, total) for top in tops]
 
 
 def _reduced(tops: Array, bottom: int) -> _ExactTensor:

@@ -52,7 +52,7 @@ class CircuitEngine(ABC):
 
 def unbatched(table: Table) -> Table:
     assert not isinstance(table.densities, int)
-    return table._replace(log_weights=table.log_weights[..., 0], densities=table.densities[..., 0])
+    return Table(table.log_weights[..., 0], table.log_scale, table.densities[..., 0], *table[3:])
 
 
 def require_finite(subquery: SubQuery) -> None:

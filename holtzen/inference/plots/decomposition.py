@@ -70,7 +70,8 @@ def _part_label(part: Part) -> str:
     if part.value is not None:
         value = f" = {text.estimate(part.method, part.value, part.low, part.high, part.fraction, 6)}"
     heading = f"{shortened(part.name, 30)}{value}  ({part.method})"
-    return f"{heading}\n{shortened(text.origin_of(part), 58)}\n{shortened(shorten(part.reason, 60, placeholder=' …'), 60)}"
+    details = (shorten(words, 60, placeholder=" …") for words in (text.origin_of(part), part.reason))
+    return "\n".join([heading, *(shortened(words, 60) for words in details)])
 
 
 def _answers_label(result: Result) -> str:

@@ -36,7 +36,7 @@ def short(fraction: Fraction | int | None) -> Fraction | None:
         or fraction.numerator.bit_length() + fraction.denominator.bit_length() > _LONGEST_FRACTION_BITS
     ):
         return None
-    return fraction * simplest_fraction(1.0)
+    return simplest_fraction(1.0) * fraction if isinstance(fraction, int) else fraction
 
 
 class Question(ABC):

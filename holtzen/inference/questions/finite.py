@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,20 +14,18 @@ from holtzen.inference import tables
 from holtzen.inference.coding import codes_of
 from holtzen.inference.precision import Scenarios
 from holtzen.inference.protocol import Table
-from holtzen.inference.questions.base import Probability, Question
+from holtzen.inference.questions.base import Probability, Question, short
 from holtzen.inference.results import Answer, Outcome
 from holtzen.inference.runs import Derived, derive
 from holtzen.ir.domain import identity
 from holtzen.ir.errors import NoAnswer
 from holtzen.ir.node import RANDOM_OPS, Node, ancestors
 from holtzen.ir.program import Query
-from holtzen.ir.weights import Array
-
-if TYPE_CHECKING:
-    pass
+from holtzen.ir.weights import Array, simplest_fraction
 
 MOST_TABLE_CELLS = 1 << 20
 MOST_LISTED_MODES = 4096
+_FEW_CELLS = 256
 
 
 def cells_for(query: Query) -> tuple[Node, ...]:
@@ -72,8 +71,38 @@ class Distribution(Question):
     def widest(self, values: Array, *solved: Table) -> Array | float:
         return self.tolerance
 
+    def _read_off(self, table: Table) -> list[Outcome] | None:
+        """A small exact table with a value for each cell, as a network has many of, is quicker without NumPy."""
+        nodes, logs = self.query.nodes, table.log_weights
+        if logs.size > _FEW_CELLS or self.fallback[0].cells != nodes or self.joints[0].method != "exact":
+            return None
+        weights = logs.ravel().tolist()
+        if (peak := max(weights)) == -math.inf or np.count_nonzero(table.densities):
+            return None
+        possible = [log > -math.inf for log in weights]
+        cells = itertools.product(*[node.domain.values for node in nodes])
+        values = list(map(self.query.assemble, itertools.compress(cells, possible)))
+        if len(set(map(hashable, values))) < len(values):
+            return None
+        if table.fractions is None:
+            shares = [math.exp(log - peak) for log in weights if log > -math.inf]
+            total = math.fsum(shares)
+            return [
+                Outcome(value, p := share / total, p, p, None)
+                for value, share in zip(values, shares, strict=True)
+            ]
+        exact = list(itertools.compress(table.fractions.ravel().tolist(), possible))
+        if (whole := sum(exact)) != 1:
+            exact = [share / (whole * simplest_fraction(1.0)) for share in exact]
+        return [
+            Outcome(value, p := float(share), p, p, short(share))
+            for value, share in zip(values, exact, strict=True)
+        ]
+
     def outcomes(self, scenarios: Scenarios) -> list[Outcome]:
         table = scenarios.estimate(self.joints[0])
+        if outcomes := self._read_off(table):
+            return outcomes
         values, cells, places = self._outcomes(table)
 
         def summed(per_cell: Array) -> Array:
@@ -105,6 +134,8 @@ class Distribution(Question):
 
 
 def hashable(value: Any) -> Any:
+    if type(value) in (str, bool, int):
+        return value
     if isinstance(value, list | tuple):
         return type(value), *map(hashable, value)
     if isinstance(value, dict | set):
