@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from holtzen.ir.errors import InputError, Source
+from holtzen.system import progress
 
 if TYPE_CHECKING:
     from holtzen.api import File, Model, Settings, Texts
@@ -46,7 +47,8 @@ def equiv(
     from holtzen.testers.stopping import Meter, generator_for
 
     limits = relative_error, domain_size, Meter(max_samples), generator_for(seed)
-    return compare((p, q), on, data, method, eps, eta, delta, *limits)
+    with progress.shown():
+        return compare((p, q), on, data, method, eps, eta, delta, *limits)
 
 
 def test_sampler(
@@ -67,8 +69,10 @@ def test_sampler(
     from holtzen.testers.stopping import Meter, Tolerances
     from holtzen.testers.uniformity.testing import examine
 
+    _require_seconds(call_timeout)
     settings = method, audit, Tolerances(eps, eta, delta), Meter(max_samples), seed, call_timeout
-    return examine(read_formula(formula), sampler, command, *settings)
+    with progress.shown():
+        return examine(read_formula(formula), sampler, command, *settings)
 
 
 test_sampler.__test__ = False  # type: ignore[attr-defined]  # Or pytest would run it wherever it is imported.
@@ -92,9 +96,11 @@ def sample(
         return api.sample(model, *expressions, n=n, given=given, **settings)  # type: ignore[arg-type]
     from holtzen.testers.formulas.solutions import draw_solutions
 
+    _require_seconds(call_timeout)
     seed = settings.pop("seed", 0)
     _refuse("a formula", query=any(expressions), given=given, **settings)
-    return draw_solutions(read_formula(model), n, sampler or "auto", coverage, seed, call_timeout)
+    with progress.shown():
+        return draw_solutions(read_formula(model), n, sampler or "auto", coverage, seed, call_timeout)
 
 
 def is_formula(model: object) -> bool:
@@ -123,3 +129,8 @@ def _refuse(kind: str, **settings: object) -> None:
     for name, value in settings.items():
         if value:
             raise InputError(f"the option {name.replace('_', '-')!r} has no meaning for {kind}")
+
+
+def _require_seconds(seconds: object) -> None:
+    if seconds is not None and not (isinstance(seconds, int | float) and seconds > 0):
+        raise InputError(f"the call timeout must be a number of seconds above 0, not {seconds!r}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import Literal
@@ -11,6 +12,7 @@ from typing import Literal
 import numpy as np
 
 from holtzen.ir.errors import InputError
+from holtzen.system.progress import Activity
 
 Verdict = Literal["ACCEPT", "REJECT", "UNDECIDED"]
 
@@ -60,14 +62,13 @@ class StoppingRule:
         )
 
     def decide(self, scores: Iterable[float]) -> Verdict:
-        try:
+        with suppress(Exhausted), Activity("testing", 100) as activity:
             for score in scores:
                 self.rounds, self.scored = self.rounds + 1, self.scored + score
                 self._total += self.step(score)
-                if not self._thresholds[0] < self._total < self._thresholds[1]:
+                activity.done = 100 * max(self._total / threshold for threshold in self._thresholds)
+                if activity.done >= 100:
                     return "REJECT" if self._total > 0 else "ACCEPT"
-        except Exhausted:
-            pass
         return "UNDECIDED"
 
 

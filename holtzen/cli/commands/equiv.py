@@ -24,6 +24,9 @@ def add_options(command: ArgumentParser) -> None:
     add("--relative-error", type=float, metavar="R", help="of the distance between wide products (0.05)")
     add("--domain-size", type=int, metavar="N", help="for bfrsw, a bound on the number of outcomes")
     verdicts.add_guarantee(command, "0 if exact, else 0.3", "0.85")
+    shared.add_examples(
+        command, "old.py new.py --on total", 'old.py new.py --on "(x, round(y))" --eps 0.01 --json'
+    )
 
 
 def run(options: Namespace) -> Outcome:

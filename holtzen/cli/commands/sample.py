@@ -19,8 +19,14 @@ SAMPLERS = "auto (exact, or else unigen), exact, unigen, cmsgen, cover or blocki
 
 
 def add_call_timeout(command: ArgumentParser) -> None:
-    text = "the longest that one call of an outside sampler may take (60 for a command, else 600)"
+    text = "the longest that one call of an outside sampler may take (60 for a command, else 600; 80%% of --timeout)"
     command.add_argument("--call-timeout", type=float, metavar="S", help=text)
+
+
+def call_timeout(options: Namespace) -> float | None:
+    """A sampler that hangs is named before `--timeout` ends everything."""
+    seconds: float | None = options.call_timeout or (options.timeout and 0.8 * options.timeout)
+    return seconds
 
 
 def add_options(command: ArgumentParser) -> None:
@@ -36,6 +42,12 @@ def add_options(command: ArgumentParser) -> None:
     form.add_argument("--csv", action="store_true", help="print CSV in place of lines of literals")
     form.add_argument("--json", action="store_true", help="print the solutions and the coverage as JSON")
     add_call_timeout(command)
+    shared.add_examples(
+        command,
+        'model.py -n 500 --query x --given "y > 0" > draws.csv',
+        "features.cnf -n 10000 > solutions.txt",
+        "features.cnf -n 100 --sampler cover --coverage 2 --csv",
+    )
 
 
 def run(options: Namespace) -> Outcome:
@@ -51,7 +63,7 @@ def run(options: Namespace) -> Outcome:
         given=options.given,
         sampler=options.sampler,
         coverage=options.coverage,
-        call_timeout=options.call_timeout,
+        call_timeout=call_timeout(options) if is_formula(path) else options.call_timeout,
         data=shared.data(options),
         engines=options.engine,
         seed=options.seed,

@@ -5,8 +5,9 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from holtzen.cli import options as shared
 from holtzen.cli.commands import verdicts
-from holtzen.cli.commands.sample import SAMPLERS, add_call_timeout
+from holtzen.cli.commands.sample import SAMPLERS, add_call_timeout, call_timeout
 from holtzen.cli.options import Outcome
 
 
@@ -29,12 +30,18 @@ def add_options(command: ArgumentParser) -> None:
     add("--no-audit", action="store_true", help="run the pair test alone")
     add_call_timeout(command)
     verdicts.add_guarantee(command, "0.6", "0.9")
+    shared.add_examples(
+        command,
+        "features.cnf --sampler cmsgen",
+        'features.cnf --command "./sampler --samples {n} --seed {seed} --out {output} {formula}" --json',
+    )
 
 
 def run(options: Namespace) -> Outcome:
     from holtzen.testers.api import test_sampler
 
-    settings = verdicts.settings(options, "sampler", "call_timeout")
+    settings = verdicts.settings(options, "sampler")
+    settings["call_timeout"] = call_timeout(options)
     report = test_sampler(
         Path(options.formula), command=options.external, audit=not options.no_audit, **settings
     )

@@ -39,4 +39,4 @@ def new_seed(generator: np.random.Generator) -> int:
 
 
 def overdue(seconds: float) -> str:
-    return f"did not finish within {seconds:g} s, the limit set by --call-timeout"
+    return f"did not finish within {seconds:g} s (see --call-timeout)"

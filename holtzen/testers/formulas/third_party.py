@@ -39,7 +39,7 @@ class Library(Sampler):
         def keep_time() -> None:
             if time.monotonic() > deadline:
                 raise NoAnswer(
-                    f"{self.name} {overdue(self._seconds)}", advice="Raise it, or ask for fewer samples."
+                    f"{self.name} {overdue(self._seconds)}", advice="Allow longer, or ask for fewer samples."
                 )
 
         try:

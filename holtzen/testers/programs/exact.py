@@ -136,5 +136,5 @@ def _worst_ratio(product: Product, eps: float) -> tuple[bool, Part]:
     outcome = _outcome(product, [int(own.argmax() if is_high else own.argmin()) for own in logs])
     with np.errstate(over="ignore"):
         ratio = float(np.exp(greatest if is_high else least))
-    words = f"worst ratio {ratio:.{6 if abs(ratio - 1) > 1e-4 else 15}g} at {shown(outcome['value'])}"
+    words = f"worst ratio P/Q {ratio:.{6 if abs(ratio - 1) > 1e-4 else 15}g} at {shown(outcome['value'])}"
     return not (too_high or too_low), ([words], {"worst_ratio": ratio, "worst_outcome": outcome})

@@ -53,7 +53,8 @@ class _Duels:
             if key_of(x) == key_of(y):
                 yield 0.5
                 continue
-            first, second = self.p.log_odds(x, y), self.q.log_odds(x, y)
+            first, second = self.p.log_odds(x, y), self.q.log_odds(y, x)
+            second = None if second is None else -second
             if first is not None and second is not None:
                 yield self._computed(x, y, first, second)
             else:
@@ -111,11 +112,11 @@ def ppcheck(
     if duels.widest and duels.widest[0] > _ROUNDING:
         evidence["pair"] = pair = duels.widest[1]
         ratio = math.exp(duels.widest[0]) if duels.widest[0] < 700 else math.inf
-        evidence["odds_ratio"] = ratio
+        evidence["odds_ratio"], allowed = ratio, math.exp(duels.allowed)
         reasons += [
             *(f"{name} = {shown(pair[name])}" for name in "xy"),
             f"given x or y, x has probability {pair['p']:.4g} in {p.name} and {pair['q']:.4g} in {q.name}",
-            f"so they are not equal: the odds differ {ratio:.4g}-fold, and eps allows {math.exp(duels.allowed):.4g}",
+            f"so they are not equal: the odds differ by a factor of {ratio:.4g}, and eps allows {allowed:.4g}",
         ]
     elif verdict == "REJECT":
         evidence["pairs"] = duels.fought_pairs()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from holtzen.ir.domain import BOOLEAN
 from holtzen.ir.errors import NoAnswer
 from holtzen.ir.node import Node, Partition, ancestors, components
 from holtzen.ir.program import Query
@@ -65,7 +66,7 @@ def _independent_groups(
     programs: Sequence[Program], layouts: Sequence[dict[Hashable, Any]]
 ) -> list[list[Hashable]]:
     """Places are apart if in both programs they share no draw, and no observation links them."""
-    tokens = {path: Node("place", (), None, programs[0].query.nodes[0].domain, None) for path in layouts[0]}
+    tokens = {path: Node("place", (), None, BOOLEAN, None) for path in layouts[0]}
     groups = Partition()
     for program, layout in zip(programs, layouts, strict=True):
         sets = components(ancestors([*program.query.nodes, *program.evidence]))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -13,12 +15,14 @@ from holtzen.api import Compiled, Model
 from holtzen.inference import registry
 from holtzen.inference.questions.finite import hashable
 from holtzen.inference.results import Answer
-from holtzen.ir.errors import ImpossibleEvidence, InputError, NoAnswer, Source
+from holtzen.ir.errors import HoltzenError, ImpossibleEvidence, InputError, NoAnswer, Source
+from holtzen.ir.node import RANDOM_OPS, Node, ancestors
 from holtzen.ir.program import Query
 
 _FIRST_DRAWS = 64
 _MOST_DRAWS = 1 << 16
 _PAIR_DRAWS = 64
+_STRING_OR_INFINITY = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|\binf\b""")
 
 
 class Sampleable(Protocol):
@@ -43,7 +47,7 @@ class BlackBox:
     def draws(self, count: int) -> list[Any]:
         return [self._source.sample() for _ in range(count)]
 
-    def log_odds(self, x: Any, y: Any) -> float | None:
+    def log_odds(self, own: Any, other: Any) -> float | None:
         return None
 
     def gives_first(self, x: Any, y: Any) -> bool:
@@ -62,7 +66,7 @@ class _Solver(Compiled):
         engines = [name for name, entry in registry.available().items() if entry.strongest != "sampled"]
         super().__init__(model, data=data, engines=engines)
 
-    def parsed(self, expression: str) -> tuple[Query, list[Any]]:
+    def parsed(self, expression: str) -> tuple[Query, list[Node]]:
         """With the program's observations."""
         program = self._model.program([Source("<on>", expression)], ())
         if program.adversarial:
@@ -84,7 +88,12 @@ class Program:
         self, name: str, model: Model, on: str, data: Mapping[str, Any] | None, generator: np.random.Generator
     ) -> None:
         self.name, self.on, self.solver = name, on, _Solver(model, data)
-        self.query, self.evidence = self.solver.parsed(on)
+        try:
+            self.query, self.evidence = self.solver.parsed(on)
+        except InputError as error:
+            if not (error.span and error.span.source.name == "<on>"):
+                raise
+            raise InputError(f"{error.cause}, in {name}", error.span, error.advice) from None
         self._require_discrete()
         self.size = math.prod(node.domain.size for node in self.query.nodes) or None
         """A bound on the number of outcomes."""
@@ -131,18 +140,20 @@ class Program:
         return outcomes
 
     def _equals(self, outcome: Any) -> str:
-        text = repr(outcome)
-        if isinstance(outcome, float) and not math.isfinite(outcome):
-            text = f"float({text!r})"
-        return f"({self.on}) == {text}" if outcome == outcome else f"({self.on}) != ({self.on})"
+        if outcome != outcome:
+            return f"math.isnan({self.on})"
+        # Outside strings, infinity prints as a name that no model has.
+        text = _STRING_OR_INFINITY.sub(lambda match: match[1] or "1e999", repr(outcome))
+        return f"({self.on}) == {text}"
 
-    def log_odds(self, x: Any, y: Any) -> float | None:
-        """Of x against y, if the engines can compute them."""
-        try:
-            return None if self._log_weights is None else self._log_weight(x) - self._log_weight(y)
-        except NoAnswer:
-            self._log_weights = None
-            return None
+    def log_odds(self, own: Any, other: Any) -> float | None:
+        """Of an outcome that it has given against another, if the engines can compute them."""
+        if self._log_weights is not None:
+            with suppress(HoltzenError):
+                if math.isfinite(weight := self._log_weight(own)):
+                    return weight - self._log_weight(other)
+        self._log_weights = None
+        return None
 
     def _log_weight(self, outcome: Any) -> float:
         assert self._log_weights is not None
@@ -159,8 +170,28 @@ class Program:
     def gives_first(self, x: Any, y: Any) -> bool:
         stock = self._pair_stocks.setdefault(frozenset(map(key_of, (x, y))), [])
         if not stock:
-            stock += self._sample(_PAIR_DRAWS, [f"{self._equals(x)} or {self._equals(y)}"])
+            stock += self._pair_draws(x, y)
         return key_of(stock.pop()) == key_of(x)
+
+    def _pair_draws(self, x: Any, y: Any) -> list[Any]:
+        if self._draws_anew:
+            cause = f"{self.on} makes draws of its own, so {self.name} cannot be conditioned on it"
+            raise InputError(cause, self.query.span, "Assign it to a variable in the program, and name that.")
+        try:
+            return self._sample(_PAIR_DRAWS, [f"{self._equals(x)} or {self._equals(y)}"])
+        except (NoAnswer, ImpossibleEvidence):
+            cause = f"the engines cannot condition {self.name} on two values of {self.on}"
+            raise NoAnswer(
+                cause, self.query.span, "Compare a smaller part of it, or a summary such as a sum."
+            ) from None
+
+    @cached_property
+    def _draws_anew(self) -> bool:
+        first, second = (
+            {node for node in ancestors(query.nodes) if node.op in RANDOM_OPS}
+            for query in (self.query, self.solver.parsed(self.on)[0])
+        )
+        return first != second
 
 
 Subject = Program | BlackBox

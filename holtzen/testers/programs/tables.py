@@ -15,8 +15,9 @@ from holtzen.testers.programs.subjects import Program, key_of
 
 _ROUNDING = {"fractions": 1e-13, "exact": 1e-9, "numeric": 2e-6}
 """Probabilities this near are equal. Even fractions get some room, since 1 - 0.7 is not the float 0.3."""
-_FIRST_REACH, _MOST_REACH = 64, 1 << 14
-NEGLIGIBLE = 1e-12
+_PILOT_DRAWS = 16
+_WIDEST_RANGE = 1 << 13
+_NEGLIGIBLE = 1e-12
 
 
 class Table(NamedTuple):
@@ -84,14 +85,16 @@ def _is_integer(program: Program) -> bool:
 
 
 def _without_tails(p: Program, q: Program) -> Table:
-    """A count with no bound is listed as far as either program has more than a negligible mass."""
-    reach = _FIRST_REACH
-    while reach <= _MOST_REACH:
-        answers = [own.solver.infer(f"max({-reach}, min({own.on}, {reach}))").answers[0] for own in (p, q)]
-        tails = [_rows(answer).get(end, (0, 0))[1] for answer in answers for end in (-reach, reach)]
-        if max(tails) <= NEGLIGIBLE / 2:
-            return side_by_side(answers[0], answers[1], (-reach, reach))._replace(
-                fractions=None, precision="numeric"
-            )
-        reach *= 4
+    """A count with no bound is listed over a range outside which both programs have a negligible mass."""
+    seen = [*p.draws(_PILOT_DRAWS), *q.draws(_PILOT_DRAWS)]
+    margin = 2 * (max(seen) - min(seen)) + 8
+    while (width := max(seen) - min(seen) + 2 * margin) <= _WIDEST_RANGE:
+        low = min(seen) - margin
+        # The remainder shows the engines that the values are few. The tails are counted at `width`.
+        place = f"(lambda n: n % {width} if 0 <= n < {width} else {width})(({p.on}) - {low})"
+        first, second = (program.solver.infer(place).answers[0] for program in (p, q))
+        if all(_rows(answer).get(width, (0, 0))[1] <= _NEGLIGIBLE for answer in (first, second)):
+            table = side_by_side(first, second, (width,))
+            return Table([low + own for own in table.outcomes], table.p, table.q, None, "numeric")
+        margin *= 3
     raise NoAnswer(f"{p.on} has too many values to list")
