@@ -187,7 +187,11 @@ class _Writer:
         self.functions = []
 
     def fill(self, form, depth):
-        return _HOLE.sub(lambda hole: self.expression(hole[0], depth - 1), form)
+        """A function could lengthen the list under a comprehension for ever, so none is called in one."""
+        functions, self.functions = self.functions, [] if " for " in form else self.functions
+        filled = _HOLE.sub(lambda hole: self.expression(hole[0], depth - 1), form)
+        self.functions = functions
+        return filled
 
     def expression(self, kind, depth):
         forms = FORMS[kind]

@@ -3,7 +3,9 @@
 import math
 import random
 import re
+import warnings
 from collections import defaultdict
+from collections.abc import MappingView
 
 
 class TooManyRuns(Exception):
@@ -71,7 +73,8 @@ def _reachable(links, source, directed=False):
 
 
 def _compiled(source, expressions):
-    code = compile(re.sub(r"(?m)^from holtzen import \*$", "", source), "model", "exec")
+    with warnings.catch_warnings(action="ignore"):
+        code = compile(re.sub(r"(?m)^from holtzen import \*$", "", source), "model", "exec")
     return code, [compile(expression, "query", "eval") for expression in expressions]
 
 
@@ -177,8 +180,10 @@ def simulate(source, expressions, runs, seed=0):
 
 
 def frozen(value):
+    if isinstance(value, MappingView):
+        value = list(value)
     if isinstance(value, list | tuple):
-        return (type(value).__name__, *map(frozen, value))
+        return ("tuple" if isinstance(value, tuple) else "list", *map(frozen, value))
     if isinstance(value, set | frozenset | dict):
         return frozenset(map(frozen, value.items() if isinstance(value, dict) else value))
     return value

@@ -8,7 +8,7 @@ from functools import partial
 
 from holtzen.frontend import mappings, sequences, streams
 from holtzen.frontend.calls import functions, native
-from holtzen.frontend.comparing import precedes, truth
+from holtzen.frontend.comparing import by_type, has_type, precedes, truth
 from holtzen.frontend.iteration import (
     each,
     entries_of,
@@ -125,18 +125,6 @@ def _extreme(name: str) -> Callable[..., Value]:
 
 
 _TYPES = frozenset({"bool", "dict", "float", "frozenset", "int", "list", "range", "set", "str", "tuple"})
-_SUPERTYPES = {"bool": {"bool", "int"}}
-
-
-def _by_type(m: Machine, value: Value, use: Callable[[str], Value]) -> Value:
-    """Apply `use` to the name of each type that `value` can have."""
-    if type(value) is Choice:
-        return for_each_option(m, value, lambda option: _by_type(m, option, use))
-    if type(value) is Node and value.domain.listed:
-        return by_cases(
-            m, "a type", plain(m.graph.pick(value, list(map(type_name, value.domain.values)))), use
-        )
-    return use(type_name(value))
 
 
 def _type(m: Machine, value: Value, /) -> Value:
@@ -145,11 +133,11 @@ def _type(m: Machine, value: Value, /) -> Value:
             m.fail(f"type() of a {name} is not supported in a model")
         return BUILTINS.get(name, NONE_TYPE)
 
-    return _by_type(m, value, named)
+    return by_type(m, value, named)
 
 
 def _callable(m: Machine, value: Value, /) -> Value:
-    return _by_type(m, value, lambda name: name == "function")
+    return by_type(m, value, lambda name: name == "function")
 
 
 def _isinstance(m: Machine, value: Value, types: Value, /) -> Value:
@@ -158,8 +146,7 @@ def _isinstance(m: Machine, value: Value, types: Value, /) -> Value:
     wanted = types if type(types) is tuple else (types,)
     if not all(item is NONE_TYPE or (type(item) is Function and item.name in _TYPES) for item in wanted):
         m.fail("TypeError: the second argument of isinstance() must be a type or a tuple of types")
-    names = {item.name for item in wanted}
-    return _by_type(m, value, lambda name: not names.isdisjoint(_SUPERTYPES.get(name, {name})))
+    return has_type(m, value, {item.name for item in wanted})
 
 
 def _power(m: Machine, base: Value, exp: Value, mod: Value = None) -> Value:

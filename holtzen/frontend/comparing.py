@@ -1,13 +1,14 @@
-"""Truth, equality, order and identity of any two values."""
+"""Truth, equality, order, identity and type of any two values."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 from holtzen.frontend.iteration import any_present, entries_of, length_of, packed
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import select
-from holtzen.frontend.native import for_each_option, is_concrete
+from holtzen.frontend.native import by_cases, for_each_option, is_concrete
 from holtzen.frontend.scalars import less, operate
 from holtzen.frontend.sizes import spend_on_items
 from holtzen.frontend.values import (
@@ -161,4 +162,25 @@ def identical(machine: Machine, a: Value, b: Value) -> Condition:
         machine.fail("`is` cannot tell tuples of random values apart", "Compare them with ==.")
     else:
         result = a is b or (is_concrete(a) and type(a) is type(b) and a == b)
+    return result
+
+
+def by_type(machine: Machine, value: Value, use: Callable[[str], Value]) -> Value:
+    """Apply `use` to the name of each type that `value` can have."""
+    if type(value) is Choice:
+        return for_each_option(machine, value, lambda option: by_type(machine, option, use))
+    if type(value) is Node and value.domain.listed:
+        return by_cases(
+            machine,
+            "a type",
+            plain(machine.graph.pick(value, list(map(type_name, value.domain.values)))),
+            use,
+        )
+    return use(type_name(value))
+
+
+def has_type(machine: Machine, value: Value, names: set[str]) -> Condition:
+    result: Condition = by_type(
+        machine, value, lambda name: name in names or (name == "bool" and "int" in names)
+    )
     return result

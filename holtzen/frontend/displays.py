@@ -66,7 +66,7 @@ class Displays(Compiler):
             result = Dict(Entries(), machine.now)
             for key, value in zip(parts[::2], parts[1::2], strict=True):
                 if key is UNBOUND:
-                    mappings.update(machine, result, value)
+                    mappings.spread(machine, result, value)
                 else:
                     mappings.store(machine, result, key, value)
             return result

@@ -13,6 +13,7 @@ from holtzen.frontend.merging import select
 from holtzen.frontend.native import FrozenSet, by_cases, for_each_option, freeze, is_concrete
 from holtzen.frontend.scalars import GUARD_IT
 from holtzen.frontend.values import (
+    UNBOUND,
     Choice,
     Condition,
     Container,
@@ -50,6 +51,8 @@ def _note_place(places: dict[Value, tuple[int, ...]], key: Value, place: int) ->
 def _require_hashable(machine: Machine, key: Value) -> None:
     if isinstance(key, Container | View) and type(key) is not FrozenSet:
         machine.fail(f"TypeError: unhashable type: {type_name(key)!r}", "Use a tuple as the key.")
+    if type(key) is Choice:
+        for_each_option(machine, key, partial(_require_hashable, machine))
     for part in key if type(key) is tuple else ():
         _require_hashable(machine, part)
 
@@ -136,8 +139,8 @@ def discard(machine: Machine, target: Container, key: Value, /) -> None:
     machine.write(target, kept)
 
 
-def pop(machine: Machine, target: Container, key: Value, *default: Value) -> Value:
-    value = lookup(machine, target, key, (lambda: default[0]) if default else None)
+def pop(machine: Machine, target: Container, key: Value, default: Value = UNBOUND, /) -> Value:
+    value = lookup(machine, target, key, None if default is UNBOUND else lambda: default)
     discard(machine, target, key)
     return value
 
@@ -194,6 +197,16 @@ def update(machine: Machine, target: Dict, source: Value = (), /, **named: Value
         each(machine, source, lambda pair: _store_pair(machine, target, pair))
     for key, value in named.items():
         store(machine, target, key, value)
+
+
+def spread(machine: Machine, target: Dict, source: Value) -> None:
+    """`**source`."""
+    if type(source) is Choice:
+        for_each_option(machine, source, partial(spread, machine, target))
+    elif type(source) is Dict:
+        update(machine, target, source)
+    else:
+        machine.fail(f"TypeError: {type_name(source)!r} object is not a mapping")
 
 
 def _store_pair(machine: Machine, target: Dict, pair: Value) -> None:

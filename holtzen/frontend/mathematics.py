@@ -70,7 +70,7 @@ def rounded(m: Machine, x: Value, ndigits: Value = None) -> Value:
             return natively(m, "round() to digits", rounded_number, x, ndigits)
         scale = binary(m, "pow", 10, ndigits)
         return binary(m, "div", rounded(m, binary(m, "mul", x, scale)), scale)
-    if x.domain.kind == "real" and x.domain.atomless:
+    if type(x) is Node and x.domain.kind == "real" and x.domain.atomless:
         return unary(m, "floor", binary(m, "add", x, 0.5))
     below = unary(m, "floor", x)
     excess = operate(m, "sub", x, below)

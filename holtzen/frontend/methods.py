@@ -8,7 +8,7 @@ from typing import Any
 
 from holtzen.frontend import mappings, sequences
 from holtzen.frontend.calls import call, native
-from holtzen.frontend.comparing import is_subset, truth
+from holtzen.frontend.comparing import has_type, is_subset, truth
 from holtzen.frontend.iteration import entries_of, listed
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.mathematics import fold
@@ -142,7 +142,7 @@ _FROZEN_SET: dict[str, Method] = {
     "union": _combined("bitor"),
     "intersection": _combined("bitand"),
     "difference": _combined("sub"),
-    "symmetric_difference": _combined("bitxor"),
+    "symmetric_difference": lambda m, target, other, /: _combined("bitxor")(m, target, other),
     "issubset": is_subset,
     "issuperset": lambda m, target, other, /: is_subset(m, other, target),
     "isdisjoint": lambda m, target, other, /: m.negate(truth(m, mappings.filtered(m, target, other, True))),
@@ -157,7 +157,7 @@ _SET: dict[str, Method] = {
     "update": mappings.add_all,
     "intersection_update": _updated("bitand"),
     "difference_update": _updated("sub"),
-    "symmetric_difference_update": _updated("bitxor"),
+    "symmetric_difference_update": lambda m, target, other, /: _updated("bitxor")(m, target, other),
 }
 _METHODS = {
     "list": _LIST,
@@ -172,6 +172,7 @@ _SCALAR_METHODS = frozenset(
     for name in (*dir(str), "bit_count", "bit_length", "is_integer", "as_integer_ratio")
     if name[0] != "_"
 ) - {"encode", "format_map"}
+_SCALAR_TYPES = dict.fromkeys(("str", "int", "float"), _SCALAR_METHODS)
 
 
 def _scalar_method(name: str) -> Method:
@@ -195,6 +196,14 @@ def _scalar_method(name: str) -> Method:
     return method
 
 
+def _unbound_method(
+    kind: str, name: str, m: Machine, target: Value, /, *args: Value, **named: Value
+) -> Value:
+    misfit = m.negate(has_type(m, target, {kind}))
+    m.crash_if(misfit, f"TypeError: the first argument of {kind}.{name}() must be a {kind}")
+    return call(m, attribute(m, target, name), *args, **named)
+
+
 def attribute(machine: Machine, value: Value, name: str) -> Value:
     if type(value) is Choice:
         return for_each_option(machine, value, lambda option: attribute(machine, option, name))
@@ -203,16 +212,12 @@ def attribute(machine: Machine, value: Value, name: str) -> Value:
             advice = nearest(name, value.members)
             machine.fail(f"AttributeError: module {value.name!r} has no {name!r} for models", advice)
         return value.members[name]
-    if type(value) is Function and (value.name, name) == ("dict", "fromkeys"):
+    if name == "fromkeys" and (type(value) is Dict or (type(value) is Function and value.name == "dict")):
         return Function(name, _from_keys)
     if type(value) is Function and (value.name, name) == ("str", "maketrans"):
         return native(name, str.maketrans)
-    if type(value) is Function and name in _METHODS.get(
-        value.name, _SCALAR_METHODS if value.name in ("str", "int", "float") else ()
-    ):
-        return Function(
-            name, lambda m, target, /, *args, **named: call(m, attribute(m, target, name), *args, **named)
-        )
+    if type(value) is Function and name in {**_METHODS, **_SCALAR_TYPES}.get(value.name, ()):
+        return Function(name, partial(_unbound_method, value.name, name))
     if type(value) is range and name in ("start", "stop", "step"):
         return getattr(value, name)
     table = _METHODS.get(type_name(value), {})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -41,6 +41,17 @@ class FrozenSet(Set):
     """It has no methods that change it, and can be a key."""
 
     __slots__ = ()
+
+
+class _Viewed(list[Any]):
+    """A view of a dict, as a list that is written like the view."""
+
+    def __init__(self, view: Iterable[Any]) -> None:
+        super().__init__(view)
+        self._name = type(view).__name__
+
+    def __repr__(self) -> str:
+        return f"{self._name}({super().__repr__()})"
 
 
 def call_native(machine: Machine, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
@@ -93,7 +104,7 @@ def freeze(machine: Machine, value: Value, nodes: dict[Node, None]) -> Callable[
         return lambda assignment: options[selector.domain.position(read(assignment))](assignment)
     if type(value) is View:
         source = freeze(machine, value.source, nodes)
-        return lambda assignment: list(getattr(source(assignment), value.part)())
+        return lambda assignment: _Viewed(getattr(source(assignment), value.part)())
     if not isinstance(value, Container):
         machine.fail(f"a value of type {type_name(value)!r} cannot be used here")
     build: Callable[[Any], Any] = list

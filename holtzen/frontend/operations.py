@@ -8,7 +8,7 @@ from functools import partial
 
 from holtzen.frontend import mappings, sequences
 from holtzen.frontend.comparing import occurs
-from holtzen.frontend.iteration import entries_of, packed, search, tuple_of
+from holtzen.frontend.iteration import entries_of, listed, packed, search, tuple_of
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import flattened
 from holtzen.frontend.native import FrozenSet, call_native, for_each_option, is_concrete, natively
@@ -81,8 +81,10 @@ def binary(machine: Machine, name: str, a: Value, b: Value) -> Value:
         return tuple_of(machine, entries) if type(a) is tuple else List(entries, machine.now)
     if name == "mod" and is_text(a):
         return natively(machine, "formatting with %", interpolated, a, b)
-    if name in SET_OPERATORS and isinstance(a, Set | View) and isinstance(b, Set | View):
-        return mappings.like(a, SET_OPERATORS[name](machine, a, b))
+    if View in (type(a), type(b)):
+        a, b = listed(machine, a), listed(machine, b)
+    if name in SET_OPERATORS and (View in (type(a), type(b)) or (isinstance(a, Set) and isinstance(b, Set))):
+        return mappings.like(type(b) is View or a, SET_OPERATORS[name](machine, a, b))
     if name == "bitor" and type(a) in (Function, tuple) and (type(b) is Function or b is None):
         return (*(a if type(a) is tuple else [a]), b or NONE_TYPE)  # A union of types, for isinstance().
     if name == "bitor" and type(a) is Dict and type(b) is Dict:
@@ -97,10 +99,13 @@ def in_place(machine: Machine, name: str, a: Value, b: Value) -> Value:
     """Augmented assignment, which changes a container and so shows through its aliases."""
     if type(a) is Choice:
         return for_each_option(machine, a, lambda option: in_place(machine, name, option, b))
-    if not isinstance(a, Container) or type(a) is FrozenSet:
-        return binary(machine, name, a, b)
+    if type(a) is Dict and name == "bitor":
+        mappings.update(machine, a, b)
+        return a
     if name == "add" and isinstance(a, List):
         sequences.extend(machine, a, b)
+    elif not isinstance(a, Container) or type(a) is FrozenSet or type(b) is View:
+        return binary(machine, name, a, b)
     else:
         result = binary(machine, name, a, b)
         if type(result) is Choice:
@@ -114,6 +119,8 @@ def contains(machine: Machine, item: Value, source: Value) -> Condition:
     result: Condition
     if isinstance(source, Dict | Set):
         result = mappings.contains(machine, source, item)
+    elif type(source) is View and source.part == "keys":
+        result = mappings.contains(machine, source.source, item)
     elif type(source) is Choice:
         result = for_each_option(machine, source, partial(contains, machine, item))
     elif type(source) is Stream:
@@ -159,6 +166,8 @@ def sliced(machine: Machine, source: Value, bounds: tuple[Value, Value, Value]) 
             spend_on_items(machine, len(part := call_native(machine, source.__getitem__, slice(*bounds))))
             return part
         return tuple_of(machine, sequences.get_slice(machine, Entries(source), *bounds))
+    if type(source) is not range and not is_text(source):
+        machine.fail(f"TypeError: {type_name(source)!r} object cannot be sliced")
     return natively(machine, "slicing", lambda whole, *ends: whole[slice(*ends)], source, *bounds)
 
 
