@@ -35,6 +35,7 @@ class Prover:
         # Threads that share a context abort the process.
         solver = self._z3.SimpleSolver(ctx=self._z3.Context())
         solver.set("rlimit", _RESOURCE_LIMIT)
+        solver.set("ctrl_c", False)  # Otherwise Z3 takes Ctrl-C for itself, and answers `unknown`.
         return solver
 
     def possible_cells(

@@ -24,9 +24,19 @@ MOST_PARENTS = 31
 def read_network(source: Source, graph: Graph) -> dict[str, Node]:
     """A node for each variable, in the order of declaration, under a name that a query can spell."""
     nodes = _Reader(source, graph).read()
-    spelt: dict[str, Node] = {}
-    for name, node in nodes.items():
-        spelt[_identifier(name, nodes, spelt)] = node
+    return {spelling: nodes[name] for spelling, name in _spellings(nodes).items()}
+
+
+def respellings(source: Source) -> dict[str, str]:
+    """The identifier that stands for each variable."""
+    names = dict.fromkeys(one.names[0] for one in declarations(source) if one.keyword == "variable")
+    return {name: spelling for spelling, name in _spellings(names).items()}
+
+
+def _spellings(names: Collection[str]) -> dict[str, str]:
+    spelt: dict[str, str] = {}
+    for name in names:
+        spelt[_identifier(name, names, spelt)] = name
     return spelt
 
 
@@ -34,7 +44,7 @@ def _identifier(name: str, *taken: Collection[str]) -> str:
     """`light-on` becomes `light_on`, `smoker?` `smoker`, `2nd` `_2nd`, and `class` `class_`."""
     spelling = unicodedata.normalize("NFKC", name)
     if not spelling.isidentifier():
-        spelling = "_".join(re.findall(r"\w+", spelling))
+        spelling = "_".join("".join(sign if f"_{sign}".isidentifier() else " " for sign in spelling).split())
         spelling = spelling if spelling.isidentifier() else f"_{spelling}"
     while keyword.iskeyword(spelling) or (spelling != name and any(spelling in names for names in taken)):
         spelling += "_"
