@@ -107,6 +107,11 @@ def check_hybrid(seed, engines=("analytic", "quadrature", "sampling"), runs=SIMU
         except holtzen.NoAnswer:
             outcomes[engine] = "declined"
             continue
+        except holtzen.InputError as error:
+            if "cannot be solved for one draw" not in error.cause:
+                raise
+            outcomes[engine] = "refused an equality"
+            continue
         first = first or answers
         for answer, other, (estimate, error) in zip(answers, first, estimates, strict=True):
             _require_close(answer, estimate, DEVIATIONS * error)

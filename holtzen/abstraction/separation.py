@@ -21,7 +21,14 @@ _MOST_CONE_NODES = 40
 
 def separate(graph: Graph, roots: Sequence[Node]) -> list[Node]:
     """Equivalent roots."""
-    changed = graph.rewrite(ancestors(roots), lambda _, node: _separated(graph, node, 2))
+
+    def rule(original: Node, node: Node) -> Node:
+        if original.domain.size and not node.domain.size:
+            # Its bounds came from a comparison that is now written another way.
+            return Node(node.op, node.args, node.data, original.domain, node.span)
+        return _separated(graph, node, 2)
+
+    changed = graph.rewrite(ancestors(roots), rule)
     return [changed.get(root, root) for root in roots]
 
 

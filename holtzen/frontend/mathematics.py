@@ -17,7 +17,6 @@ from holtzen.frontend.scalars import less, operate
 from holtzen.frontend.sizes import BOUNDED_MATH, rounded_number
 from holtzen.frontend.values import Choice, Function, Module, Value, unwrap
 from holtzen.ir.domain import MOST_LISTED
-from holtzen.ir.equalities import is_real
 from holtzen.ir.node import Node
 from holtzen.ir.operators import OPERATORS
 
@@ -40,7 +39,7 @@ def numeric(name: str, exact: Callable[..., Any], formula: Callable[..., Value] 
         args = tuple([listed(machine, arg) for arg in args])
         nodes: dict[Node, None] = {}
         freeze(machine, (*args, *named.values()), nodes)
-        rounds_apart = name in _ONLY_FOR_REALS and not any(map(is_real, nodes))
+        rounds_apart = name in _ONLY_FOR_REALS and all(node.domain.size for node in nodes)
         if (
             formula is None
             or rounds_apart
