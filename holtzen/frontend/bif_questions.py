@@ -14,7 +14,7 @@ _STRING = r"""'[^'\n]*'|"[^"\n]*\""""
 _SYNTAX = frozenset({"and", "or", "not", "in", "is", "if", "else", "for", "True", "False", "None"})
 
 
-def parse_question(question: Source, network: Source, variables: Collection[str]) -> ast.expr:
+def parse_network_question(question: Source, network: Source, variables: Collection[str]) -> ast.expr:
     """A name may be written as in the file, or in backticks if it looks like a number or a word of Python."""
     words = re.findall(r"[^\s(),=!\[\]]+", re.sub(_STRING, " ", question.text))
     if all(word in variables or word in _SYNTAX for word in words):

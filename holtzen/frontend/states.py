@@ -96,10 +96,10 @@ def _pairs(a: ast.expr, b: ast.expr) -> Iterator[tuple[ast.expr, ast.Constant]]:
 
 
 def _tested(tree: ast.expr) -> Iterator[ast.expr]:
-    """The expressions whose truth is asked for."""
+    """The expressions whose truth is asked for. In `name or default`, the last one's is not."""
     for node in ast.walk(tree):
         match node:
             case ast.BoolOp(values=values):
-                yield from values
+                yield from values if node is tree or isinstance(node.op, ast.And) else values[:-1]
             case ast.UnaryOp(ast.Not(), operand) | ast.IfExp(test=operand):
                 yield operand
