@@ -67,3 +67,9 @@ def test_a_discrete_program_imports_nothing_heavy():
     loaded = set(python("-c", script, EXAMPLES / "network.py").stdout.split())
     assert "holtzen.api" in loaded
     assert loaded.isdisjoint({"jax", "numpyro", "scipy", "z3"})
+
+
+def test_loading_jax_leaves_numpys_global_generator_where_it_was():
+    script = "import numpy as np; from holtzen.inference.engines.nuts.loading import load_jax\n"
+    script += "np.random.seed(1); load_jax(); print(np.random.rand() == np.random.RandomState(1).rand())"
+    assert python("-c", script).stdout == "True\n"

@@ -27,7 +27,9 @@ PATIENCE = 60
 
 # It stands in for the SDD compiler in every process, and notes each that enters it.
 NATIVE = """
-import ctypes, importlib.util, os, sys, time
+import ctypes, importlib.util, os, signal, sys, time
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def hang():
     ctypes.PyDLL(None).sigblock(-1)
@@ -86,7 +88,6 @@ class Native:
             stderr=subprocess.PIPE,
             encoding="utf-8",
             start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def infer(self, behaviour, *arguments):

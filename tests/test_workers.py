@@ -12,6 +12,7 @@ import pytest
 
 import holtzen
 from holtzen.inference.registry import registered
+from holtzen.inference.workers import Workers
 
 MESHES = Path(__file__).parent.parent / "benchmarks" / "models" / "eight_meshes.py"
 SAMPLED = """
@@ -21,6 +22,7 @@ def part(k):
     return x > 0.5
 count = sum(part(k) for k in range(3))
 """
+ONE_SAMPLED = "x = normal(0, 1)\nobserve(student_t(3, x * normal(1, 0.3) * normal(1, 0.3), 1), 2)\n"
 SLOW = "def coin(k):\n    return flip(k / 10)\ncount = sum(coin(k) for k in range(1, 7))\n"
 
 
@@ -66,18 +68,58 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_exact_sub_queries_on_processes():
+@pytest.fixture
+def sent(monkeypatch):
+    """The name of the function in each call that goes to a worker. Here no work is too light to go."""
+    names, run = [], Workers.run
+
+    def noting(self, function, calls):
+        names.extend([function.__name__] * len(calls))
+        return run(self, function, calls)
+
+    monkeypatch.setattr(Workers, "run", noting)
+    monkeypatch.setattr("holtzen.inference.workers.WORTH_SENDING", 1)
+    return names
+
+
+def one_sampled(engine, tolerance, **settings):
+    return holtzen.infer(
+        ONE_SAMPLED, "x > 1", "E[x]", engines=engine, tolerance=tolerance, **settings
+    ).answers
+
+
+def test_a_small_program_starts_no_worker(monkeypatch):
+    monkeypatch.delattr(Workers, "run")
+    assert holtzen.infer(
+        "a, b = normal(0, 1), normal(0, 2)\n", "a > 0 and b > 0", jobs=2
+    ).value == pytest.approx(0.25)
+
+
+def test_the_pieces_of_one_sampler_on_processes(sent):
+    assert one_sampled("sampling", 0.002, jobs=2) == one_sampled("sampling", 0.002)
+    assert sent.count("_draw") > 1
+
+
+def test_chains_and_pieces_on_a_cluster(cluster, sent):
+    alone = one_sampled("nuts", 0.02)
+    assert one_sampled("nuts", 0.02, jobs=2) == one_sampled("nuts", 0.02, scheduler=cluster[0]) == alone
+    assert one_sampled("sampling", 0.002, scheduler=cluster[0]) == one_sampled("sampling", 0.002)
+    assert {"_run", "_draw"} <= set(sent)
+
+
+def test_exact_sub_queries_on_processes(sent):
     assert (
         holtzen.infer(MESHES, data={"n": 6}, jobs=2).answers == holtzen.infer(MESHES, data={"n": 6}).answers
     )
+    assert "_plan" in sent
 
 
-def test_sampled_sub_queries_on_processes(monkeypatch):
+def test_sampled_sub_queries_on_processes(sent):
     def answers(jobs):
         return holtzen.infer(SAMPLED, "count == 2", engines="sampling", tolerance=0.003, jobs=jobs).answers
 
-    monkeypatch.setattr("holtzen.inference.workers.WORTH_SENDING", 1)
     assert answers(2) == answers(1)
+    assert "_replay" in sent
 
 
 def test_a_custom_engine_on_processes(tmp_path):

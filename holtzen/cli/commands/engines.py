@@ -12,8 +12,6 @@ def add_options(_: ArgumentParser) -> None:
 
 
 def run(_: Namespace) -> Outcome:
-    from holtzen.inference.registry import available
+    from holtzen.extending import engines
 
-    return Outcome(
-        "\n".join(f"{name:<12} {entry.strongest:<8} {entry.purpose}" for name, entry in available().items())
-    )
+    return Outcome("\n".join(f"{name:<12} {method:<8} {purpose}" for name, method, purpose in engines()))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from holtzen.abstraction.subquery import SubQuery
+from holtzen.inference.engines.nuts.loading import load_jax
 from holtzen.inference.montecarlo.campaign import Campaign, require_samplable
 from holtzen.inference.montecarlo.direct import Importance, Rejection, survey
 from holtzen.inference.montecarlo.estimation import Sampler
@@ -46,6 +47,7 @@ def _ladder(subquery: SubQuery, resources: Resources) -> Iterator[Sampler]:
         yield Importance(model, proposal)
         return
 
+    load_jax()
     # Chains neither weigh modes against each other, nor pass walls, nor give a marginal likelihood.
     suits_chains = model.continuous and not (
         subquery.needs_evidence or found.has_distant_modes or found.is_walled
