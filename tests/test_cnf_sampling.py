@@ -75,15 +75,23 @@ def assert_follows(rows, truth):
     )
 
 
-@pytest.mark.parametrize("kind", ["circuit", "rejection", "rejection on a support"])
+@pytest.mark.parametrize(
+    "kind", ["circuit", "circuit with new solvers", "elimination", "rejection", "rejection on a support"]
+)
 def test_exact_samplers(kind, monkeypatch):
     monkeypatch.setattr("holtzen.testers.formulas.extension._MOST_LANES", 4096)
     monkeypatch.setattr("holtzen.testers.formulas.rejection._DENSE", 2 if "support" in kind else 0)
+    monkeypatch.setattr("holtzen.testers.formulas.circuit._SMALL_ORACLE", -99 if "new" in kind else 99)
     for seed in range(60):
         formula, truth = generated(seed)
         solver = Solver(formula)
-        sampler = Circuit(solver, 1e6) if kind == "circuit" else Rejection(Extender(solver))
-        assert_follows(sampler.draw(5000, np.random.default_rng(seed)), truth)
+        if kind == "elimination":
+            sampler = exact._elimination(solver)
+            assert sampler or len(formula.sampling) < formula.variables
+        else:
+            sampler = Circuit(solver, 1e6) if "circuit" in kind else Rejection(Extender(solver))
+        if sampler:
+            assert_follows(sampler.draw(5000, np.random.default_rng(seed)), truth)
 
 
 def test_every_assignment_is_checked_rightly():
@@ -187,8 +195,7 @@ def test_without_the_extra(monkeypatch):
     monkeypatch.setattr(third_party, "is_installed", lambda _: False)
     with pytest.raises(holtzen.InputError, match="CMSGen is not installed"):
         holtzen.sample(EXAMPLE, sampler="cmsgen")
-    for name, value in ("_LITTLE_WORK", -100), ("MOST_CIRCUIT_WORK", 0), ("MOST_WORK_PER_SAMPLE", 0):
-        monkeypatch.setattr(exact, name, value)
+    monkeypatch.setattr("holtzen.testers.formulas.samplers.exact_sampler", lambda *_: None)
     with pytest.raises(holtzen.NoAnswer, match="too sparse"):
         holtzen.sample(EXAMPLE)
 

@@ -80,7 +80,8 @@ def _draw(
     simulable = samplers and not evidence and len(whole.nodes) > _FEW_NODES
     if whole.finite and all(node.domain.listed for node in nodes) and not simulable:
         try:
-            return _by_circuit(planner, nodes, evidence, count, generator)
+            circuit = CircuitDraws(planner, nodes, evidence)
+            return circuit.draw(count, generator), "exact", circuit.engine, count
         except Unsolved:
             if not samplers:
                 raise
@@ -97,18 +98,21 @@ def _draw(
     raise Unsolved(whole, declined or dict.fromkeys(planner.allowed, "it cannot draw these values"))
 
 
-def _by_circuit(
-    planner: Planner, nodes: list[Node], evidence: list[Node], count: int, generator: np.random.Generator
-) -> Drawn:
+class CircuitDraws:
     """A slot on each node shows which of its values a term of the total weight stands for."""
-    subquery, slots = with_slots([Target(())], evidence, [(node,) for node in nodes])
-    (circuit, (total,)), run = planner.compile(subquery, False)
-    if circuit.entries > _MOST_CIRCUIT_ENTRIES:
-        raise Unsolved(subquery, {run.engine: "its tables would not all fit in memory"})
-    positions = draw_positions(circuit, total, slots, count, generator)
-    if positions is None:
-        raise _Impossible
-    return list(map(_decoded, nodes, positions)), "exact", run.engine, count
+
+    def __init__(self, planner: Planner, nodes: list[Node], evidence: list[Node]) -> None:
+        subquery, self._slots = with_slots([Target(())], evidence, [(node,) for node in nodes])
+        (self._circuit, (self._total,)), run = planner.compile(subquery, False)
+        if self._circuit.entries > _MOST_CIRCUIT_ENTRIES:
+            raise Unsolved(subquery, {run.engine: "its tables would not all fit in memory"})
+        self._nodes, self.engine = nodes, run.engine
+
+    def draw(self, count: int, generator: np.random.Generator) -> list[Array]:
+        positions = draw_positions(self._circuit, self._total, self._slots, count, generator)
+        if positions is None:
+            raise _Impossible
+        return list(map(_decoded, self._nodes, positions))
 
 
 def _by_sampler(

@@ -15,10 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from holtzen.ir.weights import Array
-from holtzen.testers.formulas.formula import Clause
+from holtzen.testers.formulas.formula import Clause, Formula
 from holtzen.testers.formulas.solver import Solver, reduced
 
 _WIDEST_ELIMINATION = 40
+_SMALL_ORACLE = 500
 
 Component = tuple[Clause, ...]
 """Clauses that share no variable with the others."""
@@ -37,7 +38,30 @@ class _Branch(NamedTuple):
     log_weight: float
 
 
-Search = Generator[tuple[Component, set[int]], int, _Branch]
+class _Oracle:
+    """A solver for one component. A call costs as much as it has variables, so they are numbered afresh."""
+
+    def __init__(self, component: Component, name: str) -> None:
+        variables = sorted({abs(literal) for clause in component for literal in clause})
+        self.size = len(variables)
+        self._outer = [0, *variables, *(-variable for variable in reversed(variables))]
+        self._inner = {self._outer[literal]: literal for literal in range(-self.size, self.size + 1)}
+        clauses = [tuple(map(self._inner.__getitem__, clause)) for clause in component]
+        self._solver = Solver(Formula(self.size, clauses, (), name=name))
+        self._path: list[int] = []
+
+    def push(self, literal: int) -> set[int] | None:
+        """The literals that now hold, or None if no model is left."""
+        self._path.append(self._inner[literal])
+        if not self._solver.solve(self._path):
+            return None
+        return {literal, *map(self._outer.__getitem__, self._solver.implied(self._path))}
+
+    def pop(self) -> None:
+        self._path.pop()
+
+
+Search = Generator[tuple[Component, set[int], _Oracle | None], int, _Branch]
 """Asks for the decision that stands for each of its components."""
 
 
@@ -51,19 +75,18 @@ class Circuit:
         self._decisions: list[list[_Branch]] = []
         """Each comes after those that its branches hold."""
         self._log_weights: list[float] = []
-        self._path: list[int] = []
         self._ranks = _ranks(solver.residue, set(solver.free))
         self._root = self._compile()
 
     def _compile(self) -> _Branch:
         known: dict[Component, int] = {}
-        root = self._branch(self._solver.residue, set(self._solver.free), set())
+        root = self._branch(self._solver.residue, set(self._solver.free), set(), None)
         stack: list[tuple[Component, Search]] = [((), root)]
         answer: int | None = None
         while True:
             try:
                 search = stack[-1][1]
-                component, variables = next(search) if answer is None else search.send(answer)
+                component, variables, oracle = next(search) if answer is None else search.send(answer)
             except StopIteration as finished:
                 component, _ = stack.pop()
                 if not stack:
@@ -72,31 +95,33 @@ class Circuit:
                 answer = known[component] = len(self._decisions) - 1
             else:
                 if (answer := known.get(component)) is None:
-                    stack.append((component, self._decide(component, variables)))
+                    stack.append((component, self._decide(component, variables, oracle)))
 
-    def _decide(self, component: Component, variables: set[int]) -> Search:
+    def _decide(self, component: Component, variables: set[int], oracle: _Oracle | None) -> Search:
         variable, branches = max(variables, key=self._ranks.__getitem__), []
+        oracle = oracle or _Oracle(component, self._formula.name)
         for literal in (variable, -variable):
-            self._path.append(literal)
-            self._work_left -= self._formula.variables / 50
-            if self._solver.solve(self._path):
-                implied = {literal, *self._solver.implied(self._path)}
-                branches.append((yield from self._branch(component, variables, implied)))
-            self._path.pop()
+            self._work_left -= oracle.size / 50
+            if implied := oracle.push(literal):
+                branches.append((yield from self._branch(component, variables, implied, oracle)))
+            oracle.pop()
         self._decisions.append(branches)
         self._log_weights.append(float(np.logaddexp.reduce([branch.log_weight for branch in branches])))
         return branches[0]
 
-    def _branch(self, clauses: Sequence[Clause], variables: set[int], true: set[int]) -> Search:
+    def _branch(
+        self, clauses: Sequence[Clause], variables: set[int], true: set[int], oracle: _Oracle | None
+    ) -> Search:
         self._work_left -= len(clauses) + 20
         if self._work_left < 0:
             raise TooCostly
         literals = [literal for literal in true if abs(literal) in variables]
         free, decisions = variables.difference(map(abs, literals)), []
         for component, own in _components(reduced(clauses, true)):
+            keeps_oracle = oracle and oracle.size < 10 * len(own) + _SMALL_ORACLE
             if own := own & free:
                 free -= own
-                decisions.append((yield component, own))
+                decisions.append((yield component, own, oracle if keeps_oracle else None))
         log_weight = sum(math.log(self._formula.weight(literal)) for literal in literals)
         log_weight += sum(self._log_weights[decision] for decision in decisions)
         return _Branch(literals, sorted(free), decisions, log_weight)

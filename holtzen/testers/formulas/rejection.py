@@ -7,9 +7,8 @@ import math
 import numpy as np
 
 from holtzen.ir.weights import Array
+from holtzen.testers.formulas.definitions import support
 from holtzen.testers.formulas.extension import Extended, Extender, packed
-from holtzen.testers.formulas.formula import Formula
-from holtzen.testers.formulas.solver import Solver
 
 _PILOT_CALLS = 200
 _DENSE = 0.02
@@ -27,7 +26,7 @@ class Rejection:
         self._try(self._solver.free)
         size = self._solver.formula.variables * len(self._solver.free)
         if self._density < _DENSE and size <= _MOST_DEFINITION_WORK:
-            self._try(_support(self._solver))
+            self._try(support(self._solver))
 
     def _try(self, variables: list[int]) -> None:
         """Estimate the share of draws of these variables that is kept, and the work for each that is."""
@@ -65,22 +64,3 @@ class Rejection:
             parts.append(rows[kept][:count])
             count -= len(parts[-1])
         return np.concatenate(parts)
-
-
-def _support(solver: Solver) -> list[int]:
-    """Variables that determine the rest of the sampling set. Those with weights always stay.
-
-    By Padoa's method, a variable is determined unless two models that agree on the others can differ on it.
-    """
-    size, free = solver.formula.variables, solver.free
-    twins = [tuple([own + size if own > 0 else own - size for own in clause]) for clause in solver.residue]
-    agrees = {variable: 2 * size + 1 + place for place, variable in enumerate(free)}
-    for variable, switch in agrees.items():
-        twins += (-switch, variable, -variable - size), (-switch, -variable, variable + size)
-    both = Solver(Formula(2 * size + len(free), [*solver.residue, *twins], free, name=solver.formula.name))
-    for variable in reversed(free):
-        if variable not in solver.formula.weights:
-            switch = agrees.pop(variable)
-            if both.attempt([*agrees.values(), variable, -variable - size]) is not False:
-                agrees[variable] = switch
-    return sorted(agrees)

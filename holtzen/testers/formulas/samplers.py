@@ -9,11 +9,9 @@ import numpy as np
 
 from holtzen.ir.errors import InputError, NoAnswer, nearest
 from holtzen.ir.weights import Array
-from holtzen.testers.formulas.circuit import Circuit
 from holtzen.testers.formulas.coverage import covering_rows
-from holtzen.testers.formulas.exact import exact_sampler
+from holtzen.testers.formulas.exact import Prepared, exact_sampler
 from holtzen.testers.formulas.formula import Formula
-from holtzen.testers.formulas.rejection import Rejection
 from holtzen.testers.formulas.sampler import Sampler
 from holtzen.testers.formulas.solver import Solver
 
@@ -23,7 +21,7 @@ NAMES = ("auto", "exact", "unigen", "cmsgen", "cover", "blocking")
 class Exact(Sampler):
     name, method = "the exact sampler", "exact"
 
-    def __init__(self, formula: Formula, prepared: Circuit | Rejection) -> None:
+    def __init__(self, formula: Formula, prepared: Prepared) -> None:
         super().__init__()
         self.formula, self.prepared = formula, prepared
 
