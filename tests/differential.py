@@ -98,12 +98,13 @@ def hybrid_case(seed):
 def check_hybrid(seed, engines=("analytic", "quadrature", "sampling"), runs=SIMULATED_RUNS):
     """Each engine against simulation, and against the planner's answers for a rewritten program."""
     case = hybrid_case(seed)
-    estimates = _simulated(case, runs)
+    moment = "Var" if seed % 4 == 3 else "E"
+    estimates = _simulated(case, moment, runs)
     trials = {"planner": REWRITES[seed % len(REWRITES)](case), **dict.fromkeys(engines, case)}
     outcomes, first = {}, None
     for engine, own in trials.items():
         try:
-            answers = _infer(own, [own.condition, f"E[{own.number}]", "log_evidence"], engine)
+            answers = _infer(own, [own.condition, f"{moment}[{own.number}]", "log_evidence"], engine)
         except holtzen.NoAnswer:
             outcomes[engine] = "declined"
             continue
@@ -120,14 +121,15 @@ def check_hybrid(seed, engines=("analytic", "quadrature", "sampling"), runs=SIMU
     return outcomes
 
 
-def _simulated(case, runs):
-    """The probability, the mean and the log evidence, each with its standard error."""
+def _simulated(case, moment, runs):
+    """The probability, the moment and the log evidence, each with its standard error."""
     weights, columns = simulate(case.source, [case.condition, case.number], runs)
     shares = np.array(weights) / sum(weights)
     # An event that is too rare to be seen leaves no trace in the variance.
     unseen = 2 * shares.max()
     estimates = []
-    for column in np.array(columns, float):
+    events, numbers = np.array(columns, float)
+    for column in (events, numbers if moment == "E" else (numbers - shares @ numbers) ** 2):
         mean = shares @ column
         estimates.append((mean, np.linalg.norm(shares * (column - mean)) + unseen))
     return [*estimates, (math.log(np.mean(weights)), np.linalg.norm(shares - 1 / runs) + unseen)]
@@ -147,6 +149,8 @@ def main():
             tally["all", "mismatch"] += 1
             case = hybrid_case(seed) if options.hybrid else finite_case(seed)[0]
             print(f"== seed {seed}\n{case.source}{case[1:]}\n{traceback.format_exc(-3)}", flush=True)
+        if (done := seed + 1 - options.first) % 500 == 0:
+            print(f"{done} programs, {tally['all', 'mismatch']} mismatches", file=sys.stderr, flush=True)
     for (engine, outcome), count in sorted(tally.items()):
         print(f"{engine:12} {outcome:20} {count}")
     return int(("all", "mismatch") in tally)

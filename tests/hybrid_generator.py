@@ -65,6 +65,22 @@ STATEMENTS = [
     *["x = R", "y = R", "x += R", "y = D", "p = B", "n = N", "x, y = y, R", "observe(B or flip(0.2))"],
     *["observe(normal(R, P), K)", "observe(laplace(R, 1), K)", "observe(poisson(P), 1)", "observe(flip(C))"],
     *["if B:\n    y = R", "if B:\n    x = K\nelse:\n    observe(flip(C))", "for _ in range(N):\n    y += R"],
+    *[
+        "observe(normal(R, P) * -2 + R, K)",
+        "observe(laplace(K, 1) * P + R, K)",
+        "y = normal(R, P)\nobserve(y, K)",
+    ],
+    *[
+        "y = poisson(P) - geometric(0.5)",
+        "observe(poisson(P) > N)",
+        "observe(binomial(3, C), N)",
+        "x = R if B else K",
+    ],
+    *[
+        "observe(min(R, 1) == 1 or flip(0.2))",
+        "observe(max(normal(R, P), 0), 0)",
+        "x = max(x, y) - min(x, K)",
+    ],
     "if B:\n    observe(normal(R, P), K)\nelse:\n    observe(laplace(K, P), K)",
     "for _ in range(2):\n    if B:\n        break\n    x = R",
 ]

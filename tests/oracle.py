@@ -99,7 +99,18 @@ def enumerate_runs(source, expressions, most_runs=20_000):
 
 
 class _Drawn(float):
-    """A continuous draw that knows its density, so that it can be observed."""
+    """A continuous draw that knows its density, so that it can be observed, also when shifted or scaled."""
+
+    def __new__(cls, value, density):
+        drawn = super().__new__(cls, value)
+        drawn.density = density
+        return drawn
+
+    def __add__(self, shift):
+        return _Drawn(float(self) + shift, lambda at: self.density(at - shift))
+
+    def __mul__(self, scale):
+        return _Drawn(float(self) * scale, lambda at: self.density(at / scale) / abs(scale))
 
 
 class _Simulation(_Replay):
@@ -114,11 +125,6 @@ class _Simulation(_Replay):
 
     def language(self):
         finite, draw = super().language(), self.random
-
-        def observable(value, density):
-            drawn = _Drawn(value)
-            drawn.density = density
-            return drawn
 
         def observe(condition, *value):
             if value and isinstance(condition, _Drawn):
@@ -151,11 +157,11 @@ class _Simulation(_Replay):
             "student_t": lambda df, loc, scale: (
                 loc + scale * draw.gauss() / math.sqrt(draw.gammavariate(df / 2, 2 / df))
             ),
-            "normal": lambda mu, sigma: observable(
+            "normal": lambda mu, sigma: _Drawn(
                 draw.gauss(mu, sigma),
                 lambda at: math.exp(-(((at - mu) / sigma) ** 2) / 2) / sigma / math.sqrt(math.tau),
             ),
-            "laplace": lambda loc, scale: observable(
+            "laplace": lambda loc, scale: _Drawn(
                 loc + scale * (draw.expovariate(1) - draw.expovariate(1)),
                 lambda at: math.exp(-abs(at - loc) / scale) / 2 / scale,
             ),
@@ -164,6 +170,7 @@ class _Simulation(_Replay):
 
 def simulate(source, expressions, runs, seed=0):
     """The weight of each run, and each expression's values, which are 0 on rejected runs."""
+    source = re.sub(r"observe\(([a-z]), (.*)\)", r"\g<0>; \1 = \2", source)
     code, questions = _compiled(source, expressions)
     simulation = _Simulation(seed)
     language, weights, rows = simulation.language(), [], []

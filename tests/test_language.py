@@ -69,6 +69,54 @@ for key, value in d.items():
     d["q"] = value + 1
     x.append(value)
 """,
+    "an iterator goes on where it stopped": "it = iter(range(4))\nunif(1, 5) in it\nx = (next(it, 0), *it)",
+    "a loop advances its own iterator": """
+it, x = iter([1, 2, 3, 4, 5]), []
+for n in it:
+    x.append((n, next(it, None) if flip(0.5) else 0))
+""",
+    "resuming": "g = (u + v for u in (0, 10) for v in range(3) if flip(0.5))\nx = (next(g, None), sum(g))",
+    "zip of generators": "x = list(zip((n for n in range(3) if flip(0.5)), (2 // n for n in [1, 2, 1]), 'ab'))",
+    "a loop sees a change to a list with gaps": """
+xs, x = [n for n in range(4) if n or flip(0.5)], []
+for n in xs:
+    xs[-1] += 10
+    x.append(n)
+""",
+    "a loop sees a change to a list chosen at random": """
+x = [[1, 2, 3], [4, 5]][unif(0, 1)]
+for at, n in enumerate(x):
+    x[(at + 1) % len(x)] += n
+""",
+    "removing during a loop": "x = [unif(0, 1) for _ in range(4)]\nfor n in x:\n    if n:\n        x.remove(n)",
+    "reversed stops at a shortened list": """
+xs, x = [n for n in range(4) if n or flip(0.5)], []
+for n in reversed(xs):
+    x.append(n)
+    del xs[unif(1, 3):]
+""",
+    "frozensets as keys": """
+cost = {frozenset("ab"): 1, frozenset("bc"): 2}
+ends = frozenset(["b", categorical({"a": 0.2, "b": 0.3, "c": 0.5})])
+alias = ends
+alias |= {"z"}
+x = (cost.get(ends), ends, len(alias))
+""",
+    "a search that pops from a set": """
+links, x, frontier = {(0, 1): flip(0.5), (1, 2): flip(0.5), (0, 2): flip(0.5)}, {0}, {0}
+while frontier:
+    here = frontier.pop()
+    for (a, b), up in links.items():
+        if up and a == here and b not in x:
+            x.add(b)
+            frontier.add(b)
+""",
+    "popitem": "d = {n: -n for n in range(3) if not n or flip(0.5)}\nx = (d.popitem(), d)",
+    "types": """
+y = [1, 2.5, None, "a", [1]][unif(0, 4)]
+x = (type(y) is int, isinstance(y, float | None), type(y) == list, callable(y), list.count([1, y], 1))
+""",
+    "a starred argument is read after the keywords": "xs = []\nx = (lambda *a, k: a)(*xs, k=xs.append(flip(0.5)))",
     "a list that grows": "x = [1, 2]\nfor n in x:\n    if len(x) < 4 and flip(0.5):\n        x.append(n)",
     "small integers in a set": "v = [unif(1, 3), unif(1, 3)]\nx = max(set(v), key=v.count)",
     "collatz": "n, x = unif(1, 30), 0\nwhile n != 1:\n    n = 3 * n + 1 if n % 2 else n // 2\n    x += 1",

@@ -15,7 +15,7 @@ from holtzen.frontend.machine import Jump, Machine
 from holtzen.frontend.native import natively
 from holtzen.frontend.scalars import operate
 from holtzen.frontend.scopes import Frame, Scope, bound_names
-from holtzen.frontend.sizes import formatted
+from holtzen.frontend.sizes import formatted, writing
 from holtzen.frontend.values import (
     UNBOUND,
     Cell,
@@ -29,7 +29,10 @@ Comprehension = ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp
 Use = Literal["whole", "once", "kept"]
 """A generator is read to its end, or read once in part, or may be resumed, which costs a note of its place."""
 
-_CONVERSIONS: dict[int, Callable[[Any], Any]] = {-1: lambda value: value, 115: str, 114: repr, 97: ascii}
+_CONVERSIONS: dict[int, Callable[[Any], Any]] = {
+    -1: lambda value: value,
+    **{ord(one.__name__[0]): writing(one) for one in (str, repr, ascii)},
+}
 
 
 class Displays(Compiler):

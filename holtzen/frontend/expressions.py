@@ -209,8 +209,9 @@ class Expressions(Displays):
     def _Call(self, node: ast.Call) -> Code:
         function = self.compile(node.func)
         if isinstance(node.func, ast.Name) and node.func.id == "print" and not self.scope.locate("print"):
+            shown = [*node.args, *(word.value for word in node.keywords if word.arg != "file")]
             return self.located(
-                node, lambda *_: None, *(self.compile(part) for arg in node.args for part in printed(arg))
+                node, lambda *_: None, *(self.compile(part) for arg in shown for part in printed(arg))
             )
         if not node.keywords and not any(isinstance(arg, ast.Starred) for arg in node.args):
             use = _READERS.get(getattr(node.func, "id", ""), "kept")
