@@ -23,6 +23,7 @@ def part(k):
 count = sum(part(k) for k in range(3))
 """
 ONE_SAMPLED = "x = normal(0, 1)\nobserve(student_t(3, x * normal(1, 0.3) * normal(1, 0.3), 1), 2)\n"
+CENSORED = ONE_SAMPLED + "observe(normal(x, 1) > 3)\n"
 SLOW = "def coin(k):\n    return flip(k / 10)\ncount = sum(coin(k) for k in range(1, 7))\n"
 
 
@@ -82,10 +83,8 @@ def sent(monkeypatch):
     return names
 
 
-def one_sampled(engine, tolerance, **settings):
-    return holtzen.infer(
-        ONE_SAMPLED, "x > 1", "E[x]", engines=engine, tolerance=tolerance, **settings
-    ).answers
+def one_sampled(engine, tolerance, model=ONE_SAMPLED, **settings):
+    return holtzen.infer(model, "x > 1", "E[x]", engines=engine, tolerance=tolerance, **settings).answers
 
 
 def test_a_small_program_starts_no_worker(monkeypatch):
@@ -96,7 +95,7 @@ def test_a_small_program_starts_no_worker(monkeypatch):
 
 
 def test_the_pieces_of_one_sampler_on_processes(sent):
-    assert one_sampled("sampling", 0.002, jobs=2) == one_sampled("sampling", 0.002)
+    assert one_sampled("sampling", 0.002, CENSORED, jobs=2) == one_sampled("sampling", 0.002, CENSORED)
     assert sent.count("_draw") > 1
 
 
@@ -127,6 +126,15 @@ def test_a_custom_engine_on_processes(tmp_path):
         result = holtzen.infer(SLOW, "count == 6", engines="slow", jobs=2)
     assert result.value == pytest.approx(720 / 10**6)
     assert len({path.name for path in tmp_path.iterdir()} - {str(os.getpid())}) == 2
+
+
+def test_an_engine_that_cannot_travel_runs_here(tmp_path, monkeypatch):
+    engine = slow_engine(tmp_path)
+    engine.lock = threading.Lock()
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    with registered(engine):
+        assert holtzen.infer(SLOW, "count == 6", engines="slow", jobs=2).value == pytest.approx(720 / 10**6)
+    assert [path.name for path in tmp_path.iterdir()] == [str(os.getpid())]
 
 
 def test_a_cluster_that_loses_a_worker(cluster, tmp_path):

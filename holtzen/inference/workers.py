@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from holtzen.abstraction.subquery import SubQuery
@@ -155,13 +156,24 @@ class Workers:
 
     def run(self, function: Callable[..., R], calls: Sequence[Sequence[Any]]) -> Iterator[R]:
         """The results of calls on workers, in order. One whose process dies is tried once more, and then declined."""
+        from pickle import PicklingError
+
         from holtzen.system import pool, worker
 
+        try:
+            first = worker.request(function, calls[0])
+        except (TypeError, PicklingError, RecursionError):
+            # What cannot travel, such as an engine that holds a connection, gives the same result here.
+            for arguments in calls:
+                yield copy_context().run(
+                    function, *(own.content if isinstance(own, Parcel) else own for own in arguments)
+                )
+            return
         if self._executor is None:
             self._executor = self._resources.enter_context(pool.Pool(self.jobs))
         executor, cluster = self._executor, self._cluster
         ahead = _MOST_AT_ONCE if cluster else 2 * self.jobs
-        requests = (worker.request(function, arguments) for arguments in calls)
+        requests = chain([first], (worker.request(function, arguments) for arguments in calls[1:]))
         sent: deque[tuple[bytes, Any]] = deque()
 
         def reply(future: Any) -> bytes:
@@ -188,13 +200,13 @@ class Parcel:
     """An argument that many calls share. It is packed once, and a worker that has just unpacked it reuses it."""
 
     def __init__(self, content: object) -> None:
-        self._content = content
+        self.content = content
         self._packed = b""
 
     def __reduce__(self) -> tuple[Any, ...]:
         from holtzen.system.worker import packed
 
-        self._packed = self._packed or packed(self._content)
+        self._packed = self._packed or packed(self.content)
         return _unpacked, (self._packed,)
 
 

@@ -18,9 +18,19 @@ from holtzen.ir.linear import linear_form, linear_parts
 from holtzen.ir.node import Node, ancestors, use_counts
 
 
+class _Tail(Distribution):
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is not in the language's table, where other families are looked up."""
+        return _named, (self.name,)
+
+
+def _named(name: str) -> Distribution:
+    return _NORMAL if name == _NORMAL.name else _EXPONENTIAL
+
+
 def _exceeding(name: str, log_tails: Callable[[Backend, Any], tuple[Any, Any]], sample: str) -> Distribution:
     """Whether a standard draw exceeds a threshold."""
-    return Distribution(
+    return _Tail(
         name,
         {"threshold": "real"},
         kind="bool",
