@@ -128,3 +128,63 @@ def test_the_mode_of_many_coins_given_their_sum():
     result = holtzen.infer(source, "MAP[coins]")
     assert result.answers[0].most_probable == heads
     assert result.value == pytest.approx(weight / counts[20], rel=1e-9)
+
+
+REPEATS = """
+xs = [unif(1, 3) for _ in range(5)]
+kinds = len(set(xs))
+pair, apart = False, True
+for i in range(5):
+    for j in range(i + 1, 5):
+        pair = pair or xs[i] == xs[j]
+        apart = apart and (xs[i] != xs[j] or j > 2)
+"""
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "kinds",
+        "pair",
+        "(apart, kinds)",
+        "xs[2] in xs[:2] or flip(0.5)",
+        "xs[3] in xs[1:3]",
+        "(xs[0], kinds)",
+        "xs[0] == xs[1] and xs[1] == xs[2]",
+        "xs[2] == xs[0] or xs[2] != xs[1]",
+    ],
+)
+def test_uniform_draws_that_are_checked_for_repeats(query):
+    check(f"{REPEATS}\nq = {query}", "q")
+
+
+def test_sixty_birthdays_are_exact():
+    result = holtzen.infer(
+        "from holtzen import *\nb = [unif(1, 365) for _ in range(60)]", "len(set(b)) == 60"
+    )
+    assert (result.method, result.value) == ("exact", pytest.approx(math.perm(365, 60) / 365**60, rel=1e-9))
+
+
+@pytest.mark.parametrize("gain", [1, 2])
+def test_counters_whose_sum_may_be_fixed(gain):
+    body = f"""
+red, blue = 1, 2
+for _ in range(6):
+    if flip(red / (red + blue)):
+        red += 1
+    else:
+        blue += {gain}
+"""
+    check(body, "red", "red + blue < 10", "red - blue")
+
+
+def test_a_stock_less_what_was_sold():
+    body = """
+stock, missed, over = 5, 0, 0
+for _ in range(4):
+    demand = unif(0, 3)
+    sold = min(stock, demand)
+    missed, over = missed + (demand - sold), over + (stock - max(demand, stock))
+    stock -= sold - 1
+"""
+    check(body, "(stock, missed, over)")

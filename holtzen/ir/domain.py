@@ -94,18 +94,21 @@ def integers(low: Any, high: Any) -> Domain:
 
 def of_values(values: Iterable[Scalar]) -> Domain:
     """The domain of exactly these values: numbers in ascending order, others in the order given."""
-    distinct: list[Any] = list({identity(value): value for value in values}.values())
-    types = set(map(type, distinct))
+    given: list[Any] = list(values)
+    types = set(map(type, given))
+    # Without a mixture of types, a zero's sign or a NaN, Python's own equality tells the values apart.
+    plain = types == {int} or (types == {float} and all(given) and not any(map(math.isnan, given)))
+    distinct = list(set(given) if plain else {identity(value): value for value in given}.values())
     kind: Kind = "other"
     low, high = -math.inf, math.inf
     if types <= {bool, int, float}:
         kind = "float" if float in types else "int" if int in types else "bool"
-        if all(value == value for value in distinct):
+        if plain or all(value == value for value in distinct):
             distinct.sort()
             low, high = distinct[0], distinct[-1]
         if types == {int} and high - low + 1 == len(distinct):
             return integers(low, high)
-    key = tuple(map(identity, distinct))
+    key = (kind, *distinct) if plain else tuple(map(identity, distinct))
     return _interned.get(key) or _interned.setdefault(key, Domain(kind, low, high, tuple(distinct)))
 
 

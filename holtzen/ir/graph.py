@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from holtzen.ir.operators import FAILURES, OPERATORS, Image, image
 from holtzen.ir.plate import Plate
 from holtzen.ir.tabulated import Tabulated
 from holtzen.ir.weights import Array, Rows, Weights
+
+if TYPE_CHECKING:
+    from holtzen.ir.conservation import Fingerprints
 
 Operand = Node | Scalar
 
@@ -64,10 +68,26 @@ class Graph:
                 return self.node(False if OPERATORS[op].result == "bool" else 0)
         if (args[0].op == "pick" or args[-1].op == "pick") and (fused := self._fuse_lookups(op, args)):
             return fused
+        if op in ("add", "sub") and (total := self._conserved(op, *args)) is not None:
+            return self.node(total)
         domain = self.image(op, tuple([arg.domain for arg in args])).domain
         if op == "mul" and args[0] is args[1] and not domain.size:
             domain = self.image("pow", (args[0].domain, single(2))).domain
         return self._pure(op, args, domain)
+
+    def _conserved(self, op: str, a: Node, b: Node) -> int | None:
+        """The value of the sum or difference of two counters that one branch updates, if it is fixed."""
+        if not (
+            a.op == b.op == "pick" and a.args[0] is b.args[0] and a.domain.kind == b.domain.kind == "int"
+        ):
+            return None
+        return self._fingerprints.constant(op, a, b)
+
+    @cached_property
+    def _fingerprints(self) -> Fingerprints:
+        from holtzen.ir.conservation import Fingerprints
+
+        return Fingerprints()
 
     def _pure(self, op: str, args: tuple[Node, ...], domain: Domain) -> Node:
         node = Node(op, args, None, domain, self.span)
@@ -177,7 +197,8 @@ class Graph:
     def _under(self, condition: Node, holds: bool, option: Node) -> Domain:
         if option.op == "const" or not (facts := narrowing.facts_from(condition, holds)):
             return option.domain
-        return narrowing.narrowed(option, facts, lambda op, domains: self.image(op, domains).domain)
+        domain = narrowing.narrowed(option, facts, lambda op, domains: self.image(op, domains).domain)
+        return narrowing.signed(option, domain, condition, holds)
 
     def draw(self, family: Distribution, parameters: Sequence[Operand]) -> Node:
         args = tuple([self.node(parameter) for parameter in parameters])
@@ -334,7 +355,15 @@ def _product(graph: Graph, a: Node, b: Node) -> Node | None:
 def _difference(graph: Graph, a: Node, b: Node) -> Node | None:
     if a is b and a.domain.kind in ("int", "real"):
         return graph.node(0 if a.domain.integral else 0.0)
+    if b.op == "pick" and a.domain.kind == b.domain.kind == "int" and _chooses_by_order(b, a):
+        # Bounds would forget that `a - min(a, c)` is not negative.
+        return graph.pick(b.args[0], [graph.apply("sub", a, option) for option in b.args[1:]])
     return a if _is(b, 0, a) else None
+
+
+def _chooses_by_order(pick: Node, option: Node) -> bool:
+    test, *options = pick.args
+    return test.op in ("lt", "le") and option in options and set(test.args) == set(options)
 
 
 _SIMPLIFIERS: dict[str, Callable[..., Any]] = {

@@ -71,3 +71,13 @@ def narrowed(node: Node, facts: Facts, image_of: ImageOf, depth: int = _DEPTH) -
         return node.domain
     wider = union(domains) if node.op == "pick" else image_of(node.op, domains)
     return _clip(wider, node.domain.low, node.domain.high) if wider.numeric else wider
+
+
+def signed(node: Node, domain: Domain, condition: Node, holds: bool) -> Domain:
+    """Where `condition` orders two integers, the sign of their difference is known."""
+    if node.op != "sub" or condition.op not in ("lt", "le") or not domain.integral:
+        return domain
+    less, greater = condition.args if holds else condition.args[::-1]
+    if node.args == (greater, less):
+        return _clip(domain, 0, domain.high)
+    return _clip(domain, domain.low, 0) if node.args == (less, greater) else domain

@@ -9,6 +9,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from holtzen.ir.domain import BOOLEAN, MOST_LISTED, Domain, integers, of_values, reals
@@ -241,6 +242,9 @@ def image(name: str, operands: Sequence[Domain]) -> Image:
 
 
 def _enumerate(op: Operator, operands: Sequence[Domain]) -> Image:
+    with suppress(*FAILURES):
+        rows = itertools.product(*(domain.values for domain in operands))
+        return Image(of_values(itertools.starmap(op.function, rows)), False)
     values, can_fail = [], False
     for row in itertools.product(*(domain.values for domain in operands)):
         try:

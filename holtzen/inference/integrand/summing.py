@@ -18,6 +18,7 @@ from holtzen.ir.weights import Weights
 _MOST_PRODUCTS = 1_500_000
 _WORTH_A_DIAGRAM = 20_000
 _PRODUCTS_PER_DIAGRAM_NODE = 60
+_MOST_LOGICAL_VALUES = 16
 _COMPILING = Budget(1_000_000, 0, 0)
 
 
@@ -95,9 +96,9 @@ def _compile(part: SubQuery) -> Compiled:
     options: list[Compiled] = []
     with suppress(Decline):
         options.append(Elimination().compile(part, Elimination().bid(part), _COMPILING))
-    if not options or options[0].circuit.products > max(
-        _WORTH_A_DIAGRAM, _PRODUCTS_PER_DIAGRAM_NODE * len(part.nodes)
-    ):
+    is_logic = all(node.domain.size <= _MOST_LOGICAL_VALUES for node in part.nodes)
+    large = max(_WORTH_A_DIAGRAM, _PRODUCTS_PER_DIAGRAM_NODE * len(part.nodes))
+    if not options or (is_logic and options[0].circuit.products > large):
         from holtzen.inference.engines.sdd import Sdd
 
         work = min(_COMPILING.work, 20_000 + options[0].circuit.products) if options else _COMPILING.work

@@ -88,6 +88,8 @@ class _Planner:
                 raise Decline("a condition on several continuous draws cannot be solved for one of them")
             self._inner.append(level)
             self._outer.remove(level.draw)
+            if dimensions(self._inner) > _MOST_DIMENSIONS:
+                raise Decline(f"it has over {_MOST_DIMENSIONS} draws to integrate over")
         return self._with_filters(self._inner[::-1])
 
     def _is_weighed(self, draw: Node) -> bool:

@@ -29,14 +29,20 @@ _MOST_SPARSE_WORK = 12e6
 class Elimination(CircuitEngine):
     name = "elimination"
 
+    def __init__(self, most_sparse_work: float = _MOST_SPARSE_WORK) -> None:
+        self._most_sparse_work = most_sparse_work
+
     def bid(self, subquery: SubQuery) -> Bid:
         require_finite(subquery)
         repeats = subquery.repeats if isinstance(subquery, Repeated) else 1
         best = subquery.targets[0].detail == "best"
-        subquery = subquery.over(shrunk(subquery.nodes, subquery.roots))
-        rival = _SparseRival(None if best else subquery)
+        if any(node.op == "eq" and node.args[0].op == node.args[1].op == "draw" for node in subquery.nodes):
+            from holtzen.ir.collisions import with_repeats
+
+            subquery = subquery.over(with_repeats(subquery.nodes, subquery.roots))
+        rival = _SparseRival(None if best else subquery, self._most_sparse_work)
         try:
-            lowering = Lowering(subquery)
+            lowering = Lowering(subquery.over(shrunk(subquery.nodes, subquery.roots)))
             problem = Problem(lowering.sizes, lowering.factors, lowering.scopes)
             plan = cheapest(
                 problem, lowering.decided_by(lowering.scopes[0]) if best else (), repeats, rival.plan
@@ -70,7 +76,8 @@ class Elimination(CircuitEngine):
 class _SparseRival:
     """Sparse tables, tried once there is enough work at stake, and only as far as they could save it."""
 
-    def __init__(self, subquery: SubQuery | None) -> None:
+    def __init__(self, subquery: SubQuery | None, most_work: float) -> None:
+        self._most_work = most_work
         self._subquery = subquery
         self._sparse: Sparse | None = None
 
@@ -83,7 +90,7 @@ class _SparseRival:
             from holtzen.inference.engines.elimination.sparse import Sparse
 
             self._sparse = Sparse(subquery)
-        compiled = self._sparse.within(min(most_work, _MOST_SPARSE_WORK))
+        compiled = self._sparse.within(min(most_work, self._most_work))
         return compiled and Plan(compiled.circuit, list(compiled.outputs), [])
 
 

@@ -21,6 +21,7 @@ from holtzen.inference.circuits.compiled import Compiled
 from holtzen.inference.engines.elimination import columns
 from holtzen.inference.engines.elimination.forwards import run_forwards
 from holtzen.inference.engines.elimination.schedule import UNIT, Schedule, Stage
+from holtzen.ir.demands import shrunk
 from holtzen.ir.node import RANDOM_OPS, Node
 from holtzen.ir.weights import Array, Rows, Weights
 
@@ -70,7 +71,9 @@ class Sparse:
     """A compilation that can be stopped, and taken further."""
 
     def __init__(self, subquery: SubQuery) -> None:
-        self._subquery = subquery.over(run_forwards(subquery.nodes, subquery.roots))
+        for rewrite in (run_forwards, shrunk):
+            subquery = subquery.over(rewrite(subquery.nodes, subquery.roots))
+        self._subquery = subquery
         self._tables = _Tables(self._subquery)
         self._work = self._steps()
         self._on_course_for = 0.0 if all(map(_can_be_a_column, self._subquery.nodes)) else math.inf

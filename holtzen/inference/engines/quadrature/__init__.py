@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.numeric.integral import Integral, outer_draws
-from holtzen.inference.numeric.problem import Problem
+from holtzen.inference.numeric.problem import Problem, soft_draws
 from holtzen.inference.numeric.reductions import reduced
 from holtzen.inference.protocol import Bid, Budget, Decline, Solution, Table
 from holtzen.ir.node import Node
 
+_FEW_DRAWS = 3
 _MOST_DRAWS = 100
 _MOST_WORK = 1e6
 """Beyond this, a sampled answer serves better."""
@@ -34,6 +36,23 @@ class Quadrature:
     def bid(self, subquery: SubQuery) -> Bid:
         if subquery.finite:
             raise Decline("it has no continuous draw")
+        draws = soft_draws(subquery.nodes)
+        ways = [self._nested]
+        if draws and not any(draw.data.continuous for draw in draws) and subquery.targets[0].detail != "best":
+            ways.insert(len(draws) <= _FEW_DRAWS, self._truncated)
+        for way in ways[:-1]:
+            with suppress(Decline):
+                return way(subquery)
+        return ways[-1](subquery)
+
+    def _truncated(self, subquery: SubQuery) -> Bid:
+        from holtzen.inference.engines.quadrature.truncation import Truncated
+
+        with np.errstate(all="ignore"):
+            plan = Truncated(subquery)
+        return Bid("numeric", plan.work, "the tails of its counts cut, and then elimination", plan)
+
+    def _nested(self, subquery: SubQuery) -> Bid:
         problem, parts, work = reduced(subquery), [], 0.0
         with np.errstate(all="ignore"):
             for places in _groups(problem):
@@ -49,6 +68,8 @@ class Quadrature:
     def solve(self, subquery: SubQuery, bid: Bid, budget: Budget) -> Solution:
         tables: dict[int, Table] = {}
         with np.errstate(all="ignore"):
+            if not isinstance(bid.plan, list):
+                return [bid.plan.tables()]
             for places, integral in bid.plan:
                 allowance = min(max(_OVERRUN * integral.work(), _LEAST_ALLOWANCE), 1.5 * _MOST_WORK)
                 tables.update(zip(places, integral.tables(allowance), strict=True))
