@@ -160,7 +160,7 @@ def test_exit_status_and_bad_input(capsys):
     assert json.loads(capsys.readouterr().out)["verdict"] == "REJECT"
     assert main([*start, "exact", "--max-samples", "200"]) == 3
     assert main([*start, "exact", "--eta", "0.65"]) == 2
-    assert "too near eps = 0.6: the batch test needs eta above 0.6667" in capsys.readouterr().err
+    assert "too near eps = 0.6: the batch test needs eta above 0.68" in capsys.readouterr().err
 
 
 def script(tmp_path, code):

@@ -38,8 +38,11 @@ class Tolerances:
 
     def require_eta_above(self, least: float, test: str) -> None:
         if self.eta <= least:
-            cause = f"eta = {self.eta:g} is too near eps = {self.eps:g}: {test} needs eta above {least:.4g}"
-            raise InputError(cause, advice="Raise --eta, or lower --eps.")
+            raise self.too_near(least, test)
+
+    def too_near(self, least: float, test: str) -> InputError:
+        cause = f"eta = {self.eta:g} is too near eps = {self.eps:g}: {test} needs eta above {least:.4g}"
+        return InputError(cause, advice="Raise --eta, or lower --eps.")
 
 
 class StoppingRule:

@@ -46,29 +46,32 @@ def _binomial(size: int, u: float) -> Array:
 
 
 def _designs(eps: float, eta: float) -> Iterator[Design]:
+    """Those that tell close from far."""
     mass = (1 + eta**2 / 4) / 2
     for size in _SIZES:
         laws = np.array([_binomial(size, u) for u in (0, eps, eta / 2 / mass)])
         for threshold in _THRESHOLDS.tolist():
             tie, close, extreme = (laws @ score(np.arange(size + 1), size, threshold)).tolist()
-            yield Design(size, threshold, tie, max(close, _LEAST_MEAN), mass * extreme + (1 - mass) * tie)
+            close, far = max(close, _LEAST_MEAN), mass * extreme + (1 - mass) * tie
+            if close + _LEAST_MEAN < far < 1:
+                yield Design(size, threshold, tie, close, far)
 
 
 def _cost(design: Design) -> float:
-    """Samples for each unit of evidence, on a correct sampler and on the hardest far one."""
+    """The product of the samples for a unit of evidence, on a correct, a barely far, and a stuck sampler."""
     rule = StoppingRule(design.close, design.far, 0.5, 0.5)
-    return (design.size + 1) * (1 / rule.step(design.far) - 1 / rule.step(design.tie))
+    return math.prod((design.size + 1) / abs(rule.step(mean)) for mean in (design.tie, design.far, 1))
 
 
 @lru_cache
 def design_for(tolerances: Tolerances) -> Design:
     eps, eta = tolerances.eps, tolerances.eta
-    designs = [design for design in _designs(eps, eta) if design.close + 1e-6 < design.far < 1]
-    if not designs:
-        # d/m passes eps at the first of these. Just above it, no batch of a practical size shows a gap.
-        least = 2 * eps / (1 + math.sqrt(1 - eps**2))
-        tolerances.require_eta_above(least if eta <= least else eta, "the batch test")
-    return min(designs, key=_cost)
+    if designs := list(_designs(eps, eta)):
+        return min(designs, key=_cost)
+    # A gap opens where d/m passes eps, but just above that it shows in no batch of a practical size.
+    start = math.floor(100 * max(eta, 2 * eps / (1 + math.sqrt(1 - eps**2)))) + 1
+    enough = next((own / 100 for own in range(start, 200) if any(_designs(eps, own / 100))), 2)
+    raise tolerances.too_near(enough, "the batch test")
 
 
 def batch_test(trial: Trial, tolerances: Tolerances, false_rejection: float) -> Finding:

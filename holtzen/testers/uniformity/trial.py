@@ -15,7 +15,7 @@ from holtzen.testers.formulas.sampler import Sampler
 from holtzen.testers.stopping import Meter, Verdict
 from holtzen.testers.uniformity.kernel import Kernel
 
-_FIRST_PAIRS = 32
+_FIRST_PAIRS = 16
 _MOST_PAIRS = 512
 
 
