@@ -78,7 +78,7 @@ STATEMENTS = [
     ],
     *[
         "observe(min(R, 1) == 1 or flip(0.2))",
-        "observe(max(normal(R, P), 0), 0)",
+        "observe(max(normal(R, P), 0) == 0)",
         "x = max(x, y) - min(x, K)",
     ],
     "if B:\n    observe(normal(R, P), K)\nelse:\n    observe(laplace(K, P), K)",
