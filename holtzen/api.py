@@ -6,13 +6,14 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
 from holtzen.frontend.predicates import read_predicates
 from holtzen.frontend.syntax import read_source
 from holtzen.inference import model as models
 from holtzen.inference.results import Result
 from holtzen.ir.errors import InputError, Source
+from holtzen.system.threads import within
 
 if TYPE_CHECKING:
     from holtzen.inference.draws.results import Draws
@@ -26,6 +27,8 @@ Predicates = File | Iterable[File]
 """Expressions as strings, and files of them as path objects."""
 Rows = Any
 """A DataFrame, a dict of columns, or a list of dicts."""
+Seconds = float | None
+T = TypeVar("T")
 
 DEFAULT_TOLERANCE = 0.01
 DEFAULT_DRAWS = 1000
@@ -67,56 +70,89 @@ class Compiled:
         )
         self._lock = threading.Lock()
 
-    def infer(self, *queries: Texts, given: Texts = ()) -> Result:
-        with self._lock:
-            return self._model.asked(_queries(queries) or None, _sources("given", given)).infer()
+    def _alone(self, timeout: Seconds, action: Callable[[], T]) -> T:
+        def locked() -> T:
+            with self._lock:
+                return action()
 
-    def infer_rows(self, *queries: Texts, rows: Rows, given: Texts = ()) -> RowResults:
+        return within(timeout, locked)
+
+    def infer(self, *queries: Texts, given: Texts = (), timeout: Seconds = None) -> Result:
+        return self._alone(
+            timeout, lambda: self._model.asked(_queries(queries) or None, _sources("given", given)).infer()
+        )
+
+    def infer_rows(
+        self, *queries: Texts, rows: Rows, given: Texts = (), timeout: Seconds = None
+    ) -> RowResults:
         """Answer each query under each row of evidence.
 
         A column is named by a variable or an expression. None or NaN means that it was not observed.
         """
         from holtzen.inference.many.rows import infer_rows
 
-        with self._lock:
-            return infer_rows(self._model, _queries(queries) or None, _sources("given", given), rows)
+        return self._alone(
+            timeout,
+            lambda: infer_rows(self._model, _queries(queries) or None, _sources("given", given), rows),
+        )
 
     def sample(
-        self, *expressions: Texts, n: int = DEFAULT_DRAWS, given: Texts = (), seed: int | None = None
+        self,
+        *expressions: Texts,
+        n: int = DEFAULT_DRAWS,
+        given: Texts = (),
+        seed: int | None = None,
+        timeout: Seconds = None,
     ) -> Draws:
         """Joint draws from the posterior. Without a `seed` of its own, each call starts from the model's."""
         from holtzen.inference.draws.sampling import sample
 
-        with self._lock:
-            return sample(self._model, _queries(expressions) or None, _sources("given", given), n, seed)
+        return self._alone(
+            timeout,
+            lambda: sample(self._model, _queries(expressions) or None, _sources("given", given), n, seed),
+        )
 
-    def abstract(self, *queries: Texts, nondeterministic: bool = False) -> str:
-        with self._lock:
-            return self._model.asked(_queries(queries), ()).abstract(nondeterministic)
+    def abstract(self, *queries: Texts, nondeterministic: bool = False, timeout: Seconds = None) -> str:
+        return self._alone(
+            timeout, lambda: self._model.asked(_queries(queries), ()).abstract(nondeterministic)
+        )
 
 
-def compile(model: Model, **settings: Unpack[Settings]) -> Compiled:
+def compile(model: Model, timeout: Seconds = None, **settings: Unpack[Settings]) -> Compiled:
     """Read a model once, to ask it many questions."""
-    return Compiled(model, **settings)
+    return within(timeout, lambda: Compiled(model, **settings))
 
 
-def infer(model: Model, *queries: Texts, given: Texts = (), **settings: Unpack[Settings]) -> Result:
+def infer(
+    model: Model, *queries: Texts, given: Texts = (), timeout: Seconds = None, **settings: Unpack[Settings]
+) -> Result:
     """Answer each query about the model's final values. With none, give every random variable's distribution."""
-    return Compiled(model, **settings).infer(*queries, given=given)
+    return within(timeout, lambda: Compiled(model, **settings).infer(*queries, given=given))
 
 
 def sample(
-    model: Model, *expressions: Texts, n: int = DEFAULT_DRAWS, given: Texts = (), **settings: Unpack[Settings]
+    model: Model,
+    *expressions: Texts,
+    n: int = DEFAULT_DRAWS,
+    given: Texts = (),
+    timeout: Seconds = None,
+    **settings: Unpack[Settings],
 ) -> Draws:
     """Draw the expressions' final values from the posterior. With none, draw every random variable."""
-    return Compiled(model, **settings).sample(*expressions, n=n, given=given)
+    return within(timeout, lambda: Compiled(model, **settings).sample(*expressions, n=n, given=given))
 
 
 def abstract(
-    model: Model, *queries: Texts, nondeterministic: bool = False, **settings: Unpack[Settings]
+    model: Model,
+    *queries: Texts,
+    nondeterministic: bool = False,
+    timeout: Seconds = None,
+    **settings: Unpack[Settings],
 ) -> str:
     """The model as a Boolean program over the predicates and the queries' atoms, in the brace notation."""
-    return Compiled(model, **settings).abstract(*queries, nondeterministic=nondeterministic)
+    return within(
+        timeout, lambda: Compiled(model, **settings).abstract(*queries, nondeterministic=nondeterministic)
+    )
 
 
 def _queries(queries: Iterable[Texts]) -> list[Source]:

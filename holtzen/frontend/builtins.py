@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import math
+import sys
 from collections.abc import Callable
 from functools import partial
 
 from holtzen.frontend import mappings, sequences, streams
 from holtzen.frontend.calls import functions, native
 from holtzen.frontend.comparing import by_type, has_type, precedes, truth
+from holtzen.frontend.counting import open_range
 from holtzen.frontend.iteration import (
     each,
     entries_of,
@@ -33,7 +34,6 @@ from holtzen.frontend.sizes import (
     writing,
 )
 from holtzen.frontend.sorting import in_order
-from holtzen.frontend.unrolling import refuse_loop
 from holtzen.frontend.values import (
     NUMBERS,
     SCALARS,
@@ -49,6 +49,8 @@ from holtzen.frontend.values import (
     type_name,
 )
 from holtzen.ir.node import Node
+
+_MOST_UNROLLED_IN_A_SUMMARY = 16
 
 
 def _length(m: Machine, value: Value, /) -> Value:
@@ -73,8 +75,8 @@ def _range(m: Machine, first: Value, /, *rest: Value) -> Value:
     call_native(m, range, 0, 0, step)
     low, high = (start, stop) if step > 0 else (stop, start)
     extent = m.graph.apply("sub", high, low)
-    if extent.domain.high == math.inf:
-        refuse_loop(m, "loop", 0)
+    if extent.domain.high > (_MOST_UNROLLED_IN_A_SUMMARY if m.summaries else sys.float_info.max):
+        return open_range(m, start, stop, step)
     m.spend(extent.domain.high // abs(step))
     entries = Entries()
     for offset in range(0, extent.domain.high, abs(step)):

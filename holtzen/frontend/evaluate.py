@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from holtzen.frontend.compiler import Code
 from holtzen.frontend.host_data import Inputs
 from holtzen.frontend.machine import Halt, Machine, Oracle
+from holtzen.frontend.plans import Plans, ReadAgain, Unsummarised
 from holtzen.frontend.predicates import Watcher, parse_predicate
 from holtzen.frontend.queries import Asker
 from holtzen.frontend.scopes import Frame, Globals, Scope, bound_names, own_nodes
@@ -18,6 +19,7 @@ from holtzen.frontend.syntax import parse_python
 from holtzen.frontend.values import plain
 from holtzen.ir.errors import InputError, Source, Span
 from holtzen.ir.program import Program, Update
+from holtzen.system.progress import Activity
 
 if TYPE_CHECKING:
     from holtzen.frontend.host_model import FunctionModel
@@ -32,12 +34,16 @@ class Evaluation:
         predicates: Sequence[Source],
         data: Mapping[str, Any],
         can_hold: Oracle,
+        plans: Plans,
     ):
-        self._machine = machine = Machine(Inputs(data), can_hold, recording=bool(predicates))
+        """Raises `ReadAgain` if it has changed the plans, as does a question."""
+        self._machine = machine = Machine(Inputs(data), can_hold, bool(predicates), plans)
         reading = _read(model, data)
         self.start = reading.start
         machine.graph.span = self.start
-        self.program = Program(machine.observations, machine.checks, [], {}, [], {}, False, halted=True)
+        self.program = Program(
+            machine.observations, machine.checks, [], {}, [], {}, False, halted=True, cuts=machine.cuts
+        )
         """With no queries. If no run reaches the end, its checks or observations say why."""
         with self._guarded():
             self._run(reading, predicates)
@@ -45,8 +51,11 @@ class Evaluation:
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         try:
-            with suppress(Halt):
+            with suppress(Halt), Activity("reading", place=lambda: self._machine.span):
                 yield
+        except Unsummarised as failure:
+            self._machine.plans.failures[failure.site] = failure.reason
+            raise ReadAgain from None
         except RecursionError:
             advice = "Split the expression or the nested blocks into separate statements."
             cause = "the program, or a value in it, is nested too deeply"
@@ -55,6 +64,7 @@ class Evaluation:
     def _run(self, model: _Text | FunctionModel, sources: Sequence[Source]) -> None:
         machine, variables, frame = self._machine, Globals(), Frame([], None)
         predicates = [parse_predicate(source) for source in sources]
+        machine.names = lambda: {cell: name for name, cell in variables.items()}
         model.declare(machine, variables)
         watcher = Watcher(
             machine, variables, predicates, {*variables, *model.names()} if predicates else set()
@@ -79,6 +89,7 @@ class Evaluation:
         machine, asker, program = self._machine, self._asker, self.program._replace(halted=True)
         with self._guarded(), machine.trial() as trial:
             trial.observations.extend(program.observations)
+            machine.cuts = list(program.cuts)
             machine.recording, machine.statements, machine.steps = (
                 bool(program.statements),
                 list(program.statements),
@@ -94,6 +105,7 @@ class Evaluation:
             soft=machine.graph.soft,
             adversarial=machine.adversarial,
             calls=machine.calls,
+            cuts=machine.cuts,
         )
 
 

@@ -231,7 +231,9 @@ class Expressions(Displays):
         self, name: str, signature: ast.arguments, body: Sequence[ast.AST], build: Callable[[], Code]
     ) -> Code:
         scope = function_scope(self.scope, parameter_names(signature), body)
-        definition = Definition(name, signature, len(scope.slots), self.within(scope, build))
+        definition = Definition(
+            name, signature, len(scope.slots), self.within(scope, build), self.span(body[0])
+        )
         positional = [*signature.posonlyargs, *signature.args]
         given = [
             *zip(positional[len(positional) - len(signature.defaults) :], signature.defaults, strict=True),

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from holtzen.frontend.machine import Exit, Machine, Path
 from holtzen.frontend.native import is_concrete
 from holtzen.frontend.scopes import Frame
-from holtzen.frontend.unrolling import note_random_recursion
+from holtzen.frontend.unrolling import note_random_recursion, summarising
 from holtzen.frontend.values import UNBOUND, Cell, Dict, Entries, Function, List, Value
+from holtzen.ir.errors import Span
 from holtzen.ir.node import Node, next_serial
 from holtzen.ir.program import Call
 
@@ -30,8 +32,12 @@ def parameter_names(signature: ast.arguments) -> list[str]:
 class Definition:
     """A `def` or `lambda`, compiled once. Each evaluation of it makes a closure."""
 
-    def __init__(self, name: str, signature: ast.arguments, size: int, body: Callable[[Frame], Any]) -> None:
+    def __init__(
+        self, name: str, signature: ast.arguments, size: int, body: Callable[[Frame], Any], span: Span
+    ) -> None:
         self.name = name
+        self.span = span
+        self.site = (span.source.name, span.line, span.column, name)
         self.signature = signature
         self.names = parameter_names(signature)
         self.positional = len(signature.posonlyargs) + len(signature.args)
@@ -46,9 +52,17 @@ class Definition:
         def invoke(machine: Machine, /, *args: Value, **named: Value) -> Value:
             if named or len(args) != len(self.names) or len(args) != self.positional:
                 args = self._bind(machine, args, named, defaults)
-            cells = [Cell(value, machine.now) for value in (*args, *[UNBOUND] * (self.size - len(args)))]
+            if machine.plans and machine.plans.wants_summary(self.site):
+                from holtzen.frontend.summaries import recur
+
+                body = partial(self._summarised_body, machine, parent)
+                with summarising(self.site):
+                    if returned := recur(
+                        machine, self, parent, dict(zip(self.names, args, strict=True)), body
+                    ):
+                        return returned[0]
             start, observed, effects = next_serial(), len(machine.observations), machine.effects
-            value = self._run(machine, Frame(cells, parent))
+            value = self._run(machine, self._frame(machine, parent, args))
             if type(value) is Node and machine.effects > effects and len(machine.calls) < _MOST_NOTED_CALLS:
                 arguments = tuple([tuple(arg.value) if type(arg) is List else arg for arg in args])
                 if is_concrete(arguments):
@@ -58,6 +72,14 @@ class Definition:
 
         return Function(self.name, invoke)
 
+    def _frame(self, machine: Machine, parent: Frame, args: Sequence[Value]) -> Frame:
+        return Frame(
+            [Cell(value, machine.now) for value in (*args, *[UNBOUND] * (self.size - len(args)))], parent
+        )
+
+    def _summarised_body(self, machine: Machine, parent: Frame, values: Mapping[Any, Value]) -> Value:
+        return self._run(machine, self._frame(machine, parent, [values[name] for name in self.names]))
+
     def _run(self, machine: Machine, frame: Frame) -> Value:
         machine.spend(1)
         if machine.depth >= MOST_CALL_DEPTH:
@@ -65,7 +87,7 @@ class Definition:
         random = bool(self.active) and self.active[-1] is not machine.path
         self.random_calls = self.random_calls + random if self.active else 0
         if random:
-            note_random_recursion(machine, self.random_depth + 1, self.random_calls)
+            note_random_recursion(machine, self.site, self.random_depth + 1, self.random_calls)
         exit = frame.exits[RETURN] = Exit(machine)
         span = machine.graph.span
         self.active.append(machine.path)

@@ -149,7 +149,7 @@ class Host:
         defaults = {
             name: compiler.argument(tree, name, value) for name, value in defaults_of(original).items()
         }
-        definition = Definition(tree.name, tree.args, len(scope.slots), body)
+        definition = Definition(tree.name, tree.args, len(scope.slots), body, compiler.span(tree))
         function.call = definition.close(Frame([], None), defaults).call
         return function
 

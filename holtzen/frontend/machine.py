@@ -6,17 +6,18 @@ are merged. An arm that jumps (`break`, `continue`, `return`) is parked at its t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from holtzen.frontend.merging import merge, merge_entries
+from holtzen.frontend.plans import Forgotten, Plans, Unsummarised
 from holtzen.frontend.values import Cell, Condition, Container, Entries, Value, plain
 from holtzen.ir.equalities import continuous_draws
 from holtzen.ir.errors import InputError, Span
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import FALSE, TRUE, Node
-from holtzen.ir.program import Assume, Call, Check, Guards, Observation, Statement
+from holtzen.ir.program import Assume, Call, Check, Cut, Guards, Observation, Statement
 
 if TYPE_CHECKING:
     from holtzen.frontend.columns import Columns
@@ -28,6 +29,7 @@ Oracle = Callable[[Node, Sequence[Observation]], bool]
 """Whether a condition can hold on a run that survives the observations."""
 
 _RECALLED_GUARDS = 6
+_FROZEN = -1
 
 
 class Halt(Exception):
@@ -51,11 +53,12 @@ class Path:
 class Exit:
     """A place that runs jump to: the end of a loop, of an iteration, or of a call."""
 
-    __slots__ = ("conditions", "parked", "path", "trail_length")
+    __slots__ = ("conditions", "barrier", "parked", "path", "trail_length")
 
     def __init__(self, machine: Machine) -> None:
         self.trail_length = len(machine.trail)
         self.path = machine.path
+        self.barrier = machine.barrier
         self.parked: list[Outcome] = []
         self.conditions: dict[Path, Node] = {}
 
@@ -79,7 +82,8 @@ class Trial(NamedTuple):
 
 
 class Machine:
-    def __init__(self, data: Mapping[str, Any], can_hold: Oracle, recording: bool) -> None:
+    def __init__(self, data: Mapping[str, Any], can_hold: Oracle, recording: bool, plans: Plans) -> None:
+        self.plans = plans
         self.graph = Graph()
         self.data = data
         self.inputs: dict[str, Value] = {}
@@ -106,6 +110,15 @@ class Machine:
         """Continuous draws that appear in an equality, so evidence may pin them to a point."""
         self.columns: Columns | None = None
         """Set while a loop's body runs once for all its rows."""
+        self.barrier: Callable[[Jump], Jump] | None = None
+        """Set while a loop's body runs once for all its rounds. It takes over the jumps out of that body."""
+        self.summaries: dict[Hashable, Any] = {}
+        """The loops and recursions whose bodies are running in that way."""
+        self.frozen: dict[Cell, Hashable] = {}
+        """Containers that may have a twin, with the site that copied them."""
+        self.cuts: list[Cut] = []
+        self.names: Callable[[], dict[Cell, str]] = dict
+        """Of the top-level variables."""
         self.reward = self.cell(0)
         self.checked: dict[Any, Any] = {}
         """What was made from constant parameters that have passed their checks."""
@@ -128,9 +141,16 @@ class Machine:
 
     def write(self, cell: Cell, value: Any) -> None:
         if cell.stamp < self.epoch:
+            if cell.stamp == _FROZEN:
+                raise Unsummarised(
+                    self.frozen[cell], "it makes a list that is later changed under another name"
+                )
             self.trail.append((cell, cell.value, cell.stamp))
             cell.stamp = self.epoch
         cell.value = value
+
+    def freeze(self, cell: Cell, site: Hashable) -> None:
+        cell.stamp, self.frozen[cell] = _FROZEN, site
 
     def edit(self, container: Container) -> Entries:
         """The container's entries, safe to change in place."""
@@ -195,6 +215,14 @@ class Machine:
         if condition is False:
             raise Halt
 
+    def cut(self, reason: str) -> NoReturn:
+        """Follow the runs that get here no further."""
+        if self.summaries:
+            raise Unsummarised(next(iter(self.summaries)), reason)
+        self.cuts.append(Cut(len(self.observations), self.span, reason))
+        self.observe(False)
+        raise Halt
+
     def halt_if_unreachable(self) -> None:
         if not self.can_hold(self.guard(), self.observations):
             raise Halt
@@ -229,7 +257,7 @@ class Machine:
                 if type(value) is Jump:
                     self.park(value)
                 else:
-                    cells = self._written(start) if len(trail) > start else {}
+                    cells = self.written(start) if len(trail) > start else {}
                     outcomes[position] = Outcome(self.path, cells, value, 0)
             except Halt:
                 pass
@@ -254,6 +282,8 @@ class Machine:
         return merge(self.graph, selector, [arm.value for arm in arms])
 
     def _merged(self, cell: Cell, selector: Node, versions: Sequence[Any]) -> Any:
+        if forgotten := [version for version in versions if type(version) is Forgotten]:
+            return forgotten[0]
         return (merge_entries if isinstance(cell, Container) else merge)(self.graph, selector, versions)
 
     def _continue_with_survivors(
@@ -271,7 +301,7 @@ class Machine:
             self.path = Path(self.path, selector, position)
             self.path.survivors_of = exits[0] if exits.count(exits[0]) == len(exits) else None
 
-    def _written(self, start: int) -> dict[Cell, Any]:
+    def written(self, start: int) -> dict[Cell, Any]:
         return {entry[0]: entry[0].value for entry in self.trail[start:]}
 
     def _undo(self, start: int) -> None:
@@ -280,8 +310,10 @@ class Machine:
         del self.trail[start:]
 
     def park(self, jump: Jump) -> None:
+        if self.barrier and jump.target.barrier is not self.barrier:
+            jump = self.barrier(jump)
         target = jump.target
-        target.parked.append(Outcome(self.path, self._written(target.trail_length), jump.value, self.now))
+        target.parked.append(Outcome(self.path, self.written(target.trail_length), jump.value, self.now))
         self.escapes.append(target)
 
     def gather(self, exit: Exit, run: Callable[[], Any]) -> Any:
@@ -351,7 +383,7 @@ class Machine:
             yield trial
         finally:
             trial.written.update(
-                (cell, value) for cell, value in self._written(start).items() if cell.born < opened
+                (cell, value) for cell, value in self.written(start).items() if cell.born < opened
             )
             self._undo(start)
             del self.escapes[escapes:]

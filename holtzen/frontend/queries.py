@@ -80,7 +80,7 @@ class Asker:
             case ast.Name("log_evidence") if "log_evidence" not in self._assigned:
                 return Query(text, "log_evidence", (), span)
             case ast.Name("terminates") if "terminates" not in self._assigned:
-                return Query(text, "probability", (TRUE,), span, text, {text: TRUE})
+                return Query(text, "probability", (TRUE,), span, text, {text: TRUE}, subject="termination")
             case ast.Subscript(ast.Name(word), inner) if word in _MOMENTS and not self._is_lookup(
                 word, inner
             ):
@@ -89,7 +89,8 @@ class Asker:
                 )
                 value = self.machine.reward.value if is_reward else compiler.compile(inner)(self._frame)
                 self.machine.graph.span = span
-                return self._about(text, _MOMENTS[word], value, span)
+                query = self._about(text, _MOMENTS[word], value, span)
+                return query._replace(subject="reward") if is_reward else query
         effects = self.machine.effects
         value = compiler.compile(tree)(self._frame)
         if type(value) not in ATOMS or self.machine.graph.node(value).domain.kind != "bool":

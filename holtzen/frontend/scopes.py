@@ -52,6 +52,10 @@ class Scope:
             scope, depth = scope.parent, depth + 1
         return None
 
+    def names_of_cells(self, frame: Frame | None) -> dict[Cell, str]:
+        outer = self.parent.names_of_cells(frame.parent) if self.parent and frame else {}
+        return outer | dict(zip(frame.cells if frame else (), self.slots, strict=False))
+
     def visible(self) -> list[str]:
         return [*self.slots, *(self.parent.visible() if self.parent else [])]
 

@@ -14,21 +14,28 @@ from holtzen.frontend.expressions import Expressions
 from holtzen.frontend.functions import RETURN
 from holtzen.frontend.iteration import each, known_length
 from holtzen.frontend.language import HOLTZEN
-from holtzen.frontend.machine import Exit, Jump, Machine, nothing
+from holtzen.frontend.machine import Exit, Jump, Machine
 from holtzen.frontend.mathematics import math_module
 from holtzen.frontend.predicates import Watcher
 from holtzen.frontend.scopes import Frame, Globals, Scope
-from holtzen.frontend.unrolling import note_random_iteration
+from holtzen.frontend.unrolling import Loop, run_loop
 from holtzen.frontend.values import UNBOUND, Module, Stream, Value
 from holtzen.ir.errors import InputError, Source, nearest
+from holtzen.ir.node import Node
 
 FEWEST_PLATE_ROWS = 2000
 
 _COMPOUND = (ast.If, ast.For, ast.While)
 
 
-def _leaves(loop: ast.For) -> bool:
-    return any(isinstance(node, ast.Break | ast.Return) for node in ast.walk(loop))
+def _leaves(statement: ast.stmt) -> bool:
+    return any(isinstance(node, ast.Break | ast.Return) for node in ast.walk(statement))
+
+
+def _deciding_names(loop: ast.While) -> set[str]:
+    """The variables in the tests that can end the loop."""
+    tests = [loop.test, *(node.test for node in ast.walk(loop) if isinstance(node, ast.If) and _leaves(node))]
+    return {node.id for test in tests for node in ast.walk(test) if isinstance(node, ast.Name)}
 
 
 class Statements(Expressions):
@@ -215,22 +222,22 @@ class Statements(Expressions):
             self.block(node.orelse),
         )
 
-        def iterate(frame: Frame, exit: Exit) -> Any:
-            path, random_iterations = machine.path, 0
-            while True:
-                if jump := machine.branch(test(frame), nothing, lambda: otherwise(frame) or Jump(exit)):
-                    return jump
-                graph.span = span
-                machine.spend(1)
-                if machine.path is not path:
-                    path, random_iterations = machine.path, random_iterations + 1
-                    note_random_iteration(machine, random_iterations)
-                if jump := body(frame):
-                    return jump
+        site, scope = (span.source.name, span.line, span.column), self.scope
+        deciding = [self.cell(name) for name in _deciding_names(node)]
 
         def run(frame: Frame) -> Any:
             exit = frame.exits[node, "break"] = Exit(machine)
-            return machine.gather(exit, partial(iterate, frame, exit))
+            loop = Loop(
+                site,
+                partial(test, frame),
+                partial(body, frame),
+                Exit(machine) if node.orelse else exit,
+                lambda: any(type(locate(frame).value) is Node for locate in deciding),
+                partial(scope.names_of_cells, frame),
+            )
+            graph.span = span
+            rounds = partial(machine.gather, loop.done, partial(run_loop, machine, loop))
+            return machine.gather(exit, lambda: rounds() or otherwise(frame)) if node.orelse else rounds()
 
         return run
 

@@ -1,45 +1,98 @@
-"""Deciding how far a loop or a recursion with a random condition goes."""
+"""Deciding whether a loop or a recursion is unrolled, and how far.
+
+Each begins by unrolling. If chance turns out to decide its length, it is marked, and the model is read again.
+"""
 
 from __future__ import annotations
 
-from typing import Literal, NoReturn
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple, NoReturn
 
-from holtzen.frontend.machine import Machine
+from holtzen.frontend.machine import Exit, Jump, Machine, nothing
+from holtzen.frontend.plans import Unsummarised
+from holtzen.frontend.values import Cell, Condition
 from holtzen.ir.errors import InputError
-from holtzen.ir.program import Loop
 
 MOST_RANDOM_ITERATIONS = 1024
 MOST_RANDOM_DEPTH = 900
 MOST_RECURSIVE_BRANCHES = 4096
 """Recursive calls under a random condition, within one outermost call."""
+_ROUNDS_WITHOUT_DRAWS = 128
+_ROUNDS_WITHOUT_EXIT = 20_000
+_SHALLOW_DEPTH, _FEW_CALLS = 6, 24
 
 
-class DoesNotUnroll(InputError):
-    def __init__(self, loop: Loop) -> None:
-        extent = (
-            f" within {loop.depth:,} {'rounds' if loop.kind == 'loop' else 'calls'}" if loop.depth else ""
-        )
-        super().__init__(
-            f"this {loop.kind} does not end{extent} on every run; unbounded loops and recursion are not supported",
-            loop.span,
-            "Give it a fixed bound, as in `for _ in range(100): ...` with a `break`.",
-        )
+class Loop(NamedTuple):
+    site: Hashable
+    test: Callable[[], Condition]
+    body: Callable[[], Jump | None]
+    done: Exit
+    """Where it goes when the test fails."""
+    hangs_on_chance: Callable[[], bool] = lambda: True
+    """Whether what decides its end is random, though it may not show yet."""
+    names: Callable[[], Mapping[Cell, str]] = dict
+    """Of the local variables."""
 
 
-def refuse_loop(machine: Machine, kind: Literal["loop", "recursion"], depth: int) -> NoReturn:
-    raise DoesNotUnroll(Loop(machine.guards(), machine.span, kind, depth))
+@contextmanager
+def summarising(site: Hashable) -> Iterator[None]:
+    """What a model may do with a fixed value, it cannot always do with a variable."""
+    try:
+        yield
+    except InputError as error:
+        raise Unsummarised(site, error.cause) from None
 
 
-def note_random_iteration(machine: Machine, count: int, every_time: bool = False) -> None:
+def run_loop(machine: Machine, loop: Loop) -> Jump:
+    plans, span = machine.plans, machine.span
+    if plans.wants_summary(loop.site):
+        from holtzen.frontend.summaries import repeat
+
+        with summarising(loop.site):
+            if jump := repeat(machine, loop):
+                return jump
+    path, effects, rounds, random_rounds = machine.path, machine.effects, 0, 0
+    leave = partial(Jump, loop.done)
+    while not (jump := machine.branch(loop.test(), nothing, leave)):
+        machine.graph.span = span
+        machine.spend(1)
+        rounds += 1
+        if machine.path is not path:
+            path, random_rounds = machine.path, random_rounds + 1
+            if machine.effects != effects or random_rounds == _ROUNDS_WITHOUT_DRAWS:
+                plans.revise(loop.site, "try")
+            note_random_iteration(machine, random_rounds, loop.site)
+        elif rounds & (rounds - 1) == 0 and machine.effects != effects and loop.hangs_on_chance():
+            plans.revise(loop.site, "try")
+        elif rounds == _ROUNDS_WITHOUT_EXIT:
+            plans.revise(loop.site, "if endless")
+        if jump := loop.body():
+            break
+    return jump
+
+
+def note_random_iteration(
+    machine: Machine, count: int, site: Hashable = None, every_time: bool = False
+) -> None:
     """Stop the loop if no run is left in it. The test is an inference, so it grows rarer as the loop goes on."""
     if every_time or count <= 8 or count & (count - 1) == 0 or count in (12, 24, 48):
         machine.halt_if_unreachable()
-    if count > MOST_RANDOM_ITERATIONS:
-        refuse_loop(machine, "loop", MOST_RANDOM_ITERATIONS)
+    if count > machine.plans.depth_of(site, MOST_RANDOM_ITERATIONS):
+        _stop(machine, site)
 
 
-def note_random_recursion(machine: Machine, depth: int, calls: int) -> None:
+def note_random_recursion(machine: Machine, site: Hashable, depth: int, calls: int) -> None:
     if depth <= 32 or depth % 32 == 0 or depth > MOST_RANDOM_DEPTH:
         machine.halt_if_unreachable()
-    if depth > MOST_RANDOM_DEPTH or calls > MOST_RECURSIVE_BRANCHES:
-        refuse_loop(machine, "recursion", calls - 1)
+    if depth > _SHALLOW_DEPTH or calls > _FEW_CALLS:
+        machine.plans.revise(site, "try")
+    if depth > machine.plans.depth_of(site, MOST_RANDOM_DEPTH) or calls > MOST_RECURSIVE_BRANCHES:
+        _stop(machine, site)
+
+
+def _stop(machine: Machine, site: Hashable) -> NoReturn:
+    if site is not None:
+        machine.plans.revise(site, "summarise")
+    machine.cut(machine.plans.failures.get(site, "it adds to the list that it runs over"))

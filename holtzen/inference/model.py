@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holtzen.abstraction.prover import Prover
 from holtzen.frontend.evaluate import Evaluation
+from holtzen.frontend.plans import Plans, ReadAgain
 from holtzen.inference.many.keeping import KeepingPlanner, Recent
 from holtzen.inference.pipeline import Pipeline
 from holtzen.inference.possibility import Possibility
@@ -33,12 +36,23 @@ class Model:
         self.options = options
         self.planner = KeepingPlanner(options.engines, options.seed, Workers(options.jobs, options.scheduler))
         self.possibility = Possibility(Prover())
-        self.evaluation = Evaluation(source, predicates, data, self.possibility.can_hold)
+        self.plans = Plans()
+        self._evaluate = partial(Evaluation, source, predicates, data, self.possibility.can_hold, self.plans)
+        self.read()
+
+    def read(self) -> None:
+        while True:
+            with suppress(ReadAgain):
+                self.evaluation = self._evaluate()
+                break
         self.planner.fixed = {own.holds for own in self._checked(self.evaluation.program).observations}
         self.row_circuits: Recent[Slotted | None] = Recent()
 
     def program(self, queries: Sequence[Source] | None, given: Sequence[Source]) -> Program:
-        return self._checked(self.evaluation.asked(queries, given))
+        while True:
+            with suppress(ReadAgain):
+                return self._checked(self.evaluation.asked(queries, given))
+            self.read()
 
     def asked(self, queries: Sequence[Source] | None, given: Sequence[Source]) -> Pipeline:
         program = self.program(queries, given)

@@ -31,7 +31,7 @@ class Possibility:
     def can_hold(self, condition: Node, observations: Sequence[Observation]) -> bool:
         """For unrolling, where "yes" is the safe answer, and a proof that needs no sampling is enough."""
         evidence = [observation.holds for observation in observations]
-        if any(map(is_soft, ancestors([condition, *evidence]))):
+        if any(is_soft(node) or node.op == "variable" for node in ancestors([condition, *evidence])):
             return not self.prover.refutes([condition, *evidence])
         try:
             return self._has_weight(condition, evidence, sampled=False)

@@ -15,6 +15,7 @@ from holtzen.ir.errors import Span
 from holtzen.ir.node import FALSE, TRUE, Node, ancestors
 from holtzen.ir.operators import FAILURES, OPERATORS, Image, image
 from holtzen.ir.plate import Plate
+from holtzen.ir.procedures import is_return, some_value
 from holtzen.ir.tabulated import Tabulated
 from holtzen.ir.weights import Array, Rows, Weights
 
@@ -265,7 +266,17 @@ class Graph:
             return self.density(node.data, *args)
         if node.op == "plate":
             return self.plate(node.data, args)
+        if node.op in ("invoke", "result"):
+            return self._rebuild_run(node, args)
         return self.weight(args[0]) if node.op == "weight" else self.factor(node.data, args)
+
+    def _rebuild_run(self, node: Node, args: Sequence[Node]) -> Node:
+        if args[0] is not FALSE:
+            return Node(node.op, tuple(args), node.data, node.domain, node.span)
+        # The run is not started, so nothing reads its outputs.
+        return (
+            FALSE if node.op == "invoke" else TRUE if is_return(node) else self.node(some_value(node.domain))
+        )
 
     def rewrite(self, nodes: Iterable[Node], rule: Callable[[Node, Node], Node]) -> dict[Node, Node]:
         """The new form of each node that changes. `rule` gets a node, and the same over rewritten arguments."""

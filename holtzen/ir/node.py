@@ -10,6 +10,9 @@ A node is a total function of the draws. Draws in a branch that is not taken sti
 | "draw"        | parameters, always valid   | a Distribution |                                           |
 | "table"       | parents                    | Weights        | a draw from the row that the parents name |
 | "nondet"      |                            |                | an adversary's Boolean                    |
+| "invoke"      | guard, reward, arguments   | a Procedure    | a run of a loop or a recursive function   |
+| "result"      | an invocation              | a place        | the output at that place                  |
+| "variable"    |                            | a name         | an input of a procedure                   |
 
 An observation is a Boolean node that must hold, or one of these, which multiplies a run's weight:
 
@@ -30,7 +33,7 @@ from typing import Any
 from holtzen.ir.domain import Domain, identity, single
 from holtzen.ir.errors import Span
 
-RANDOM_OPS = frozenset({"draw", "table", "nondet"})
+RANDOM_OPS = frozenset({"draw", "table", "nondet", "invoke"})
 WEIGHT_OPS = frozenset({"density", "weight", "factor", "plate"})
 
 _serials = itertools.count()

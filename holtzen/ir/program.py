@@ -60,16 +60,17 @@ class Call(NamedTuple):
     """No node that the call made has a lower serial number."""
 
 
-class Loop(NamedTuple):
-    """A loop or recursion that does not unroll. No engine takes these, so reading stops at the first."""
+class Cut(NamedTuple):
+    """The runs that are still in a loop or a recursion where its unrolling stops. They count as rejected."""
 
-    guards: Guards
+    place: int
+    """Of the observation that rejects them."""
     span: Span
-    kind: Literal["loop", "recursion"]
-    depth: int
+    reason: str
+    """Why it could not be summarised instead."""
 
 
-Statement = Update | Assume | Loop
+Statement = Update | Assume
 
 Formula = str | tuple[Any, ...]
 """A predicate's name, or ("not" | "and" | "or", formula, ...)."""
@@ -87,6 +88,8 @@ class Query(NamedTuple):
     atoms: dict[str, Node] = {}
     assemble: Callable[[Sequence[Any]], Any] = tuple
     """The queried value, from one value for each node."""
+    subject: Literal["values", "termination", "reward"] = "values"
+    """Only values are conditional on termination."""
 
 
 class Program(NamedTuple):
@@ -106,3 +109,4 @@ class Program(NamedTuple):
     halted: bool = False
     """Whether every run crashed or was rejected before the end."""
     calls: Sequence[Call] = ()
+    cuts: Sequence[Cut] = ()

@@ -29,8 +29,10 @@ _MOST_ELEMENTS_IN_HOST = 800_000
 _TURN = 5000
 _LEAD = 8
 """The order that has got furthest may do this many times the work of each other."""
-_SAFE_DEPTH = 2000
-_STACK_PER_VARIABLE = 1024
+_SAFE_DEPTH = 100
+_STACK_PER_VARIABLE = 52 << 10
+"""One level of PySDD's apply has a frame of 48 KB."""
+_MOST_STACK_MEGABYTES = 4000
 _stack_size_lock = threading.Lock()
 
 
@@ -120,7 +122,9 @@ def _with_deep_stack(compile: Callable[[], Compiled], depth: int) -> Compiled:
         raise failure
 
     with _stack_size_lock:
-        usual = threading.stack_size((16 + (depth * _STACK_PER_VARIABLE >> 20)) << 20)
+        usual = threading.stack_size(
+            min(16 + (depth * _STACK_PER_VARIABLE >> 20), _MOST_STACK_MEGABYTES) << 20
+        )
         try:
             deep = Background(run)
         finally:

@@ -1,0 +1,221 @@
+"""From value graphs back to control flow.
+
+A body becomes a list of steps, and the list becomes a decision tree. Where the tree would be large, the list is
+cut into short segments, which pass values on in variables.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from holtzen.analysis.branching import Expressions, Step, TooLarge, Tree, is_atom
+from holtzen.analysis.hypergraph import Assign, Call, HyperGraph, Point, Routine, Seq
+from holtzen.analysis.slicing import Slice
+from holtzen.ir.errors import Source, Span
+from holtzen.ir.node import FALSE, RANDOM_OPS, WEIGHT_OPS, Node
+from holtzen.ir.procedures import Procedure, invocations, invoke, is_return, result, variable
+from holtzen.ir.program import Check, Observation
+
+_MOST_BRANCHINGS_AT_ONCE = 60
+_MOST_POINTS_AT_ONCE = 400
+_BRANCHINGS_PER_SEGMENT = 4
+
+Ending = Callable[[bool, Sequence[Node]], Point]
+"""Where a body goes on: from whether it goes round again, and its updates if so or else its outputs."""
+
+
+def lower(
+    values: Sequence[Node],
+    observations: Sequence[Observation],
+    checks: Sequence[Check] | None = None,
+    reward: Node | None = None,
+) -> HyperGraph:
+    """The graph of a program whose results are `values`. Crashes and rewards are left out unless they are given."""
+    body = Procedure("program", "", Span(Source("<program>", ""), 1, 1))
+    body.outputs, body.observations, body.checks = list(values), list(observations), list(checks or ())
+    body.reward = reward or FALSE
+    body.results = [variable("result", value.domain) for value in values]
+    return lower_procedure(body, range(len(values)), reward is not None, checks is not None)
+
+
+def lower_procedure(
+    procedure: Procedure, outputs: Sequence[int], rewards: bool = False, crashes: bool = False
+) -> HyperGraph:
+    """A procedure by itself. Its parameters are the inputs that bear on the outputs at these places."""
+    call = invoke(procedure, [FALSE, FALSE, *[FALSE] * len(procedure.inputs)], None)
+    wanted = [result(call, place, procedure.results[place].domain) for place in outputs]
+    return HyperGraph(_Lowering(Slice([call, *wanted], rewards, crashes)).routine(procedure))
+
+
+class _Lowering:
+    def __init__(self, needed: Slice) -> None:
+        self.needed = needed
+        self.expressions = Expressions()
+        self._routines: dict[Procedure, Routine] = {}
+        self._loops: dict[tuple[Procedure, tuple[Node, ...], Point], Point] = {}
+
+    def routine(self, procedure: Procedure) -> Routine:
+        if procedure not in self._routines:
+            results = [procedure.results[place] for place in self.needed.outputs(procedure)]
+            routine = self._routines[procedure] = Routine(self._inputs(procedure), results, procedure)
+            start = self._start(procedure, routine.results, routine.exit)
+            routine.entry.edge = Seq(Assign({}), start)
+        return self._routines[procedure]
+
+    def _inputs(self, procedure: Procedure) -> list[Node]:
+        return [procedure.inputs[place] for place in self.needed.inputs(procedure)]
+
+    def _enter(
+        self, procedure: Procedure, args: Sequence[Node], results: Sequence[Node], then: Point
+    ) -> Point:
+        """A loop is copied into its caller."""
+        if procedure.kind == "recursion":
+            return Point(Call(self.routine(procedure), tuple(args), tuple(results), then))
+        return _assigning(self._inputs(procedure), args, self._start(procedure, tuple(results), then))
+
+    def _start(self, procedure: Procedure, results: tuple[Node, ...], then: Point) -> Point:
+        key = (procedure, results, then)
+        if key not in self._loops:
+            head = self._loops[key] = Point(None, procedure if procedure.kind == "loop" else None)
+            inputs = self._inputs(procedure)
+
+            def end(again: bool, values: Sequence[Node]) -> Point:
+                return _assigning(inputs, values, head) if again else _assigning(results, values, then)
+
+            first = self._body(procedure, end)
+            head.edge = (
+                first.edge if first.edge and first is not then and not first.loop else Seq(Assign({}), first)
+            )
+        return self._loops[key]
+
+    def _body(self, procedure: Procedure, end: Ending) -> Point:
+        needed = self.needed
+        updates = [procedure.updates[place] for place in needed.inputs(procedure) if procedure.updates]
+        outputs = [procedure.outputs[place] for place in needed.outputs(procedure)]
+        last = Step("end", None, (procedure.again, *updates, *outputs), len(updates))
+        items = list(self._scheduled(procedure, last))
+        weights = list(map(_branchings, items))
+        if sum(weights) <= _MOST_BRANCHINGS_AT_ONCE:
+            with suppress(TooLarge):
+                return self._segments([items], end, _MOST_POINTS_AT_ONCE)
+        segments: list[list[Node | Step]] = [[]]
+        load = 0
+        for item, weight in zip(items, weights, strict=True):
+            if load + weight > _BRANCHINGS_PER_SEGMENT:
+                segments.append([])
+                load = 0
+            segments[-1].append(item)
+            load += weight
+        return self._segments(segments, end, None)
+
+    def _scheduled(self, procedure: Procedure, last: Step) -> Iterator[Node | Step]:
+        """Pure nodes and steps, each after what it reads. A draw waits until it is needed, unless an adversary
+        could see it."""
+        needed = self.needed
+        effects = [*self._effects(procedure), last]
+        everything = needed.ancestors(own for step in effects for own in step.operands)
+        watched = any(node.op == "nondet" for node in needed.nodes)
+        unseen = [node for node in reversed(everything) if watched and node.op in ("draw", "table", "nondet")]
+        done: set[Node] = set()
+        for step in effects:
+            newest = max(node.serial for node in (step.node or FALSE, *step.operands))
+            earlier = []
+            while unseen and (unseen[-1].serial <= newest or step is last):
+                earlier.append(unseen.pop())
+            for node in needed.ancestors([*earlier, *step.operands], done):
+                done.add(node)
+                yield Step(node.op, node, node.args) if node.op in RANDOM_OPS else node
+            yield step
+            if step.kind == "invoke" and step.node:
+                done.update([step.node, *step.detail.values()])
+
+    def _effects(self, procedure: Procedure) -> Iterator[Step]:
+        needed = self.needed
+        checks = procedure.checks[::-1] if needed.crashes else []
+        read: dict[Node, dict[int, Node]] = {node: {} for node in invocations(procedure.observations)}
+        for node in needed.nodes:
+            if node.op == "result" and node.args[0] in read:
+                read[node.args[0]][node.data] = node
+        for count, holds in enumerate([*(own.holds for own in procedure.observations), None]):
+            while checks and checks[-1].survived <= count:
+                yield Step("crash", None, (checks[-1].happens,), checks.pop())
+            if holds is None:
+                break
+            if is_return(holds):
+                (call,) = holds.args
+                if needed.rewards:
+                    earned = self.expressions.graph.select(call.args[0], call.args[1], 0)
+                    yield Step("reward", None, (earned,))
+                guard, *passed = needed.operands(call)
+                yield Step("invoke", call, (guard, *passed[needed.rewards :]), read[call])
+            else:
+                yield (
+                    Step("weigh", holds, holds.args)
+                    if holds.op in WEIGHT_OPS
+                    else Step("observe", None, (holds,))
+                )
+        if needed.rewards:
+            yield Step("reward", None, (procedure.reward,))
+
+    def _segments(self, segments: Sequence[Sequence[Node | Step]], end: Ending, most: int | None) -> Point:
+        last_use = {
+            own: place for place, items in enumerate(segments) for item in items for own in _reads(item)
+        }
+        forms: dict[Node, Node] = {}
+        trees = []
+        for place, items in enumerate(segments):
+            steps = [step for item in items if (step := self._translated(item, forms))]
+            made = [node for item in items for node in _defines(item) if last_use.get(node, 0) > place]
+            passed = [node for node in made if node.op != "variable" and forms[node].op != "const"]
+            if place + 1 < len(segments):
+                steps.append(Step("end", None, (FALSE, *(forms[node] for node in passed)), 0))
+            forms.update({node: variable("value", node.domain) for node in passed})
+            trees.append((steps, [forms[node] for node in passed]))
+        start = Tree(self.expressions, trees.pop()[0], self._enter, end, most).root
+        for steps, variables in reversed(trees):
+            start = Tree(self.expressions, steps, self._enter, partial(_passing, variables, start), most).root
+        return start
+
+    def _translated(self, item: Node | Step, forms: dict[Node, Node]) -> Step | None:
+        """Note the item's values as expressions over variables, and give its step in those terms."""
+        operands = tuple([forms.get(own, own) for own in _reads(item)])
+        if isinstance(item, Node):
+            forms[item] = item if item.op == "variable" else self.expressions.rebuilt(item, operands)
+            return None
+        if item.kind == "invoke" and item.node:
+            procedure, read = item.node.data, item.detail
+            places = self.needed.outputs(procedure)
+            own = {at: variable(procedure.results[at].data, procedure.results[at].domain) for at in places}
+            forms.update({read[at]: own[at] for at in places if at in read})
+            return item._replace(operands=operands, detail=tuple(own.values()))
+        if item.kind in RANDOM_OPS and item.node:
+            forms[item.node] = variable("draw", item.node.domain)
+            return item._replace(operands=operands, detail=forms[item.node])
+        return item._replace(operands=operands)
+
+
+def _reads(item: Node | Step) -> Sequence[Node]:
+    return item.args if isinstance(item, Node) else item.operands
+
+
+def _defines(item: Node | Step) -> list[Node]:
+    if isinstance(item, Node):
+        return [item]
+    if item.kind == "invoke":
+        return list(item.detail.values())
+    return [item.node] if item.node and item.kind in RANDOM_OPS else []
+
+
+def _branchings(item: Node | Step) -> int:
+    return int(is_atom(item) if isinstance(item, Node) else item.kind in RANDOM_OPS)
+
+
+def _assigning(variables: Sequence[Node], values: Sequence[Node], then: Point) -> Point:
+    changes = {own: value for own, value in zip(variables, values, strict=True) if own is not value}
+    return Point(Seq(Assign(changes), then)) if changes else then
+
+
+def _passing(variables: Sequence[Node], then: Point, _: bool, values: Sequence[Node]) -> Point:
+    return _assigning(variables, values, then)

@@ -1,0 +1,65 @@
+"""What one reading of a model tells the next about its loops and recursive functions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any, Literal, NoReturn
+
+Plan = Literal["if endless", "try", "unroll", "summarise"]
+"""To summarise if it never ends; to summarise unless unrolling looks better; not to; to do so at any rate."""
+
+_ORDER: tuple[Plan | None, ...] = (None, "if endless", "try", "unroll", "summarise")
+FIRST_DEPTH = 32
+
+
+class ReadAgain(Exception):
+    """The plans have changed."""
+
+
+class Unsummarised(Exception):
+    """A loop or a recursion cannot be a procedure, so it must be unrolled and cut short."""
+
+    def __init__(self, site: Hashable, reason: str) -> None:
+        self.site = site
+        self.reason = reason
+
+
+class Plans(dict[Hashable, Plan]):
+    def __init__(self) -> None:
+        self.failures: dict[Hashable, str] = {}
+        """Why each of these sites cannot be summarised."""
+        self.depth = FIRST_DEPTH
+        """Where those are cut."""
+
+    def wants_summary(self, site: Hashable) -> bool:
+        return self.get(site, "unroll") != "unroll" and site not in self.failures
+
+    def revise(self, site: Hashable, plan: Plan) -> None:
+        """Read the model again under this plan, unless the site is past it."""
+        if site not in self.failures and _ORDER.index(self.get(site)) < _ORDER.index(plan):
+            self[site] = plan
+            raise ReadAgain
+
+    def depth_of(self, site: Hashable, most: int) -> int:
+        return min(self.depth, most) if site in self.failures else most
+
+
+class Forgotten:
+    """Stands for what a loop carries but no variables can hold, such as a list that only grows.
+
+    It can be added to and overwritten. To read it, the loop must be unrolled.
+    """
+
+    def __init__(self, site: Hashable) -> None:
+        self.site = site
+
+    def clone(self) -> Forgotten:
+        return self
+
+    def add(self, *_: Any) -> None:
+        pass
+
+    def _read(self, *_: Any) -> NoReturn:
+        raise Unsummarised(self.site, "it builds a value, such as a list, whose size has no bound")
+
+    __getattr__ = __getitem__ = __setitem__ = __iter__ = __len__ = _read
