@@ -11,6 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from holtzen.api import Compiled as Compiled
     from holtzen.api import abstract as abstract
+    from holtzen.api import analyze as analyze
     from holtzen.api import compile as compile
     from holtzen.api import infer as infer
     from holtzen.extending import *  # noqa: F403
@@ -63,14 +64,15 @@ __all__ = [  # noqa: F405
 # Names load on first use, so that the command line pays only for what it needs.
 _HOMES = {
     **dict.fromkeys(__all__, "runtime"),
-    **dict.fromkeys(("Compiled", "abstract", "compile", "infer"), "api"),
+    **dict.fromkeys(("Compiled", "abstract", "analyze", "compile", "infer"), "api"),
     **dict.fromkeys(("equiv", "read_formula", "sample", "test_sampler"), "testers.api"),
     "Formula": "testers.formulas.formula",
     "Solutions": "testers.formulas.solutions",
     "Report": "testers.report",
     **dict.fromkeys(("Bid", "Budget", "Decline", "Engine", "SubQuery", "Table", "Target"), "extending"),
     **dict.fromkeys(
-        ("check_engine", "from_distribution", "from_samples", "register_engine", "simulate"), "extending"
+        ("check_engine", "engines", "from_distribution", "from_samples", "register_engine", "simulate"),
+        "extending",
     ),
     **dict.fromkeys(("Answer", "Result"), "inference.results"),
     **dict.fromkeys(("RowAnswer", "RowResults"), "inference.many.results"),

@@ -17,6 +17,7 @@ from holtzen.system.threads import within
 
 if TYPE_CHECKING:
     from holtzen.inference.draws.results import Draws
+    from holtzen.inference.loops.analyzing import Analysed
     from holtzen.inference.many.results import RowResults
 
 File = str | os.PathLike[str]
@@ -155,6 +156,27 @@ def abstract(
     )
 
 
+def analyze(
+    model: Model,
+    *queries: Texts,
+    given: Texts = (),
+    domain: str | None = None,
+    predicates: Predicates = (),
+    data: Mapping[str, Any] | None = None,
+    timeout: Seconds = None,
+) -> Analysed:
+    """Summarise each loop and recursive function, and answer the queries without sampling."""
+    from holtzen.inference.loops import analyzing
+    from holtzen.inference.registry import available
+
+    def run() -> Analysed:
+        engines = [name for name, entry in available().items() if entry.strongest != "sampled"]
+        compiled = Compiled(model, predicates=predicates, data=data, engines=engines)
+        return analyzing.analyze(compiled._model, _queries(queries), _sources("given", given), domain)
+
+    return within(timeout, run)
+
+
 def _queries(queries: Iterable[Texts]) -> list[Source]:
     return [source for query in queries for source in _sources("query", query)]
 
@@ -165,7 +187,9 @@ def _read(model: Model) -> Any:
     if not isinstance(model, str | os.PathLike):
         raise InputError(f"a model must be a path, source text or a function, not a {type(model).__name__}")
     if isinstance(model, str) and ("\n" in model or ("=" in model and not model.lower().endswith(_SUFFIXES))):
-        return Source("<model>", model)
+        from textwrap import dedent
+
+        return Source("<model>", dedent(model))
     return read_source(Path(model))
 
 

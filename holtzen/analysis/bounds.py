@@ -24,3 +24,11 @@ class Bounds(NamedTuple):
         return bool(
             self.low == self.high or self.high - self.low <= relative * min(abs(self.low), abs(self.high))
         )
+
+
+def logarithm(chance: Number) -> float:
+    """Also of one that is too small for a float."""
+    if chance > 0.5:
+        return math.log1p(chance - 1)
+    top, bottom = chance.as_integer_ratio()
+    return math.log(top) - math.log(bottom) if top else -math.inf

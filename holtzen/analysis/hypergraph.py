@@ -143,3 +143,16 @@ def dependencies(point: Point) -> tuple[Point, ...]:
 
 def variables_in(expressions: Iterable[Node]) -> list[Node]:
     return [node for node in ancestors(expressions) if node.op == "variable"]
+
+
+def expressions_at(point: Point) -> Sequence[Node]:
+    match point.edge:
+        case Seq(Assign(values)):
+            return list(values.values())
+        case Seq(Sample(_, draw)):
+            return draw.args
+        case Seq(Reward(own)) | Cond(own) | Prob(own):
+            return [own]
+        case Call(_, arguments):
+            return arguments
+    return []

@@ -14,8 +14,9 @@ from holtzen.analysis.branching import Expressions, Step, TooLarge, Tree, is_ato
 from holtzen.analysis.hypergraph import Assign, Call, HyperGraph, Point, Routine, Seq
 from holtzen.analysis.slicing import Slice
 from holtzen.ir.errors import Source, Span
-from holtzen.ir.node import FALSE, RANDOM_OPS, WEIGHT_OPS, Node
-from holtzen.ir.procedures import Procedure, invocations, invoke, is_return, result, variable
+from holtzen.ir.node import FALSE, RANDOM_OPS, TRUE, WEIGHT_OPS, Node
+from holtzen.ir.printer import describe
+from holtzen.ir.procedures import UNNAMED, Procedure, invocations, invoke, is_return, result, variable
 from holtzen.ir.program import Check, Observation
 
 _MOST_BRANCHINGS_AT_ONCE = 60
@@ -171,7 +172,7 @@ class _Lowering:
             passed = [node for node in made if node.op != "variable" and forms[node].op != "const"]
             if place + 1 < len(segments):
                 steps.append(Step("end", None, (FALSE, *(forms[node] for node in passed)), 0))
-            forms.update({node: variable("value", node.domain) for node in passed})
+            forms.update({node: variable(UNNAMED, node.domain) for node in passed})
             trees.append((steps, [forms[node] for node in passed]))
         start = Tree(self.expressions, trees.pop()[0], self._enter, end, most).root
         for steps, variables in reversed(trees):
@@ -188,10 +189,10 @@ class _Lowering:
             procedure, read = item.node.data, item.detail
             places = self.needed.outputs(procedure)
             own = {at: variable(procedure.results[at].data, procedure.results[at].domain) for at in places}
-            forms.update({read[at]: own[at] for at in places if at in read})
+            forms.update({node: own.get(at, TRUE) for at, node in read.items()})
             return item._replace(operands=operands, detail=tuple(own.values()))
         if item.kind in RANDOM_OPS and item.node:
-            forms[item.node] = variable("draw", item.node.domain)
+            forms[item.node] = variable(describe(item.node, {}), item.node.domain)
             return item._replace(operands=operands, detail=forms[item.node])
         return item._replace(operands=operands)
 

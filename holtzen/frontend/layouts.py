@@ -15,7 +15,7 @@ from holtzen.ir import narrowing
 from holtzen.ir.domain import Domain, integers, union
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import FALSE, TRUE, Node
-from holtzen.ir.procedures import some_value
+from holtzen.ir.procedures import UNNAMED, some_value
 
 Slot = Hashable
 """A cell, or the name of a parameter."""
@@ -132,7 +132,7 @@ class Layout:
 
     def names(self, of_slots: Mapping[Slot, str]) -> list[str]:
         def name(slot: Slot, *path: Hashable) -> str:
-            stem = (slot if isinstance(slot, str) else of_slots.get(slot, "state")) + "".join(
+            stem = (slot if isinstance(slot, str) else of_slots.get(slot, UNNAMED)) + "".join(
                 f"[{key!r}]" for key in path[1::2]
             )
             return {"length": f"len({stem})", "form": f"type({stem})"}.get(str(path[-1]), stem)

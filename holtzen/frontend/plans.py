@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import copy
+from collections.abc import Callable, Hashable
 from typing import Any, Literal, NoReturn
 
 Plan = Literal["if endless", "try", "unroll", "summarise"]
@@ -30,6 +31,28 @@ class Plans(dict[Hashable, Plan]):
         """Why each of these sites cannot be summarised."""
         self.depth = FIRST_DEPTH
         """Where those are cut."""
+        self.summarises_every_loop = False
+        self.carries_reward = False
+        """Whether the reward is a variable like any other, which is right only if every run ends."""
+
+    def changed(self, change: Callable[[Plans], None]) -> Plans:
+        twin = copy.copy(self)
+        twin.failures = dict(self.failures)
+        change(twin)
+        return twin
+
+    def carry_reward(self) -> None:
+        self.carries_reward = True
+
+    def cut_all(self) -> None:
+        self.failures |= {site: "its states cannot be listed" for site in self if self.wants_summary(site)}
+
+    def summarise_all(self) -> None:
+        self.update(dict.fromkeys(self, "summarise"))
+        self.summarises_every_loop = True
+
+    def deepen(self, depth: int) -> None:
+        self.depth = depth
 
     def wants_summary(self, site: Hashable) -> bool:
         return self.get(site, "unroll") != "unroll" and site not in self.failures

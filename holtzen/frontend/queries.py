@@ -14,11 +14,13 @@ from holtzen.frontend.machine import Halt, Machine
 from holtzen.frontend.mathematics import math_module
 from holtzen.frontend.merging import flattened
 from holtzen.frontend.native import for_each_option, freeze, is_concrete
+from holtzen.frontend.plans import Unsummarised
 from holtzen.frontend.predicates import Predicate
 from holtzen.frontend.scopes import Frame, Globals, Scope
+from holtzen.frontend.states import require_known_states
 from holtzen.frontend.syntax import brace_name, parse_expression
 from holtzen.frontend.values import ATOMS, UNBOUND, Choice, Container, Dict, List, Set, Value, type_name
-from holtzen.ir.errors import InputError, Source, Span, nearest
+from holtzen.ir.errors import InputError, Source, Span
 from holtzen.ir.node import TRUE, Node
 from holtzen.ir.program import Formula, Query, QueryKind
 
@@ -35,40 +37,30 @@ class Asker:
         self.network = network
         self._spellings = {ast.dump(predicate.tree): predicate.name for predicate in predicates}
         self._assigned = variables.assigned()
-        self._boolean_program = machine.span.source.name.lower().endswith(".ppl")
+        self._model = machine.span.source
+        self._boolean_program = self._model.name.lower().endswith(".ppl")
         self._frame = Frame([], None)
 
-    def _parse(self, source: Source) -> tuple[ast.expr, Expressions]:
+    def _parse(self, source: Source, is_condition: bool = False) -> tuple[ast.expr, Expressions]:
         if self._boolean_program:
             from holtzen.frontend.brace import parse_question
 
             tree = _over_variables(parse_question(source), self._assigned)
+        elif self.network:
+            from holtzen.frontend.bif_questions import parse_network_question
+
+            tree = parse_network_question(source, self._model, self._assigned)
         else:
             tree = parse_expression(source)
         if "math" in source.text and self.globals["math"].value is UNBOUND:
             self.machine.write(self.globals["math"], math_module())
         compiler = Expressions(self.machine, source, self.globals, Scope(None))
         self.machine.graph.span = compiler.span(tree)
-        if self.network:
-            self._require_known_states(tree, compiler)
+        require_known_states(tree, compiler, self._model, is_condition)
         return tree, compiler
 
-    def _require_known_states(self, tree: ast.expr, compiler: Expressions) -> None:
-        for node in ast.walk(tree):
-            sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
-            for name in [
-                side.id for side in sides if isinstance(side, ast.Name) and side.id in self._assigned
-            ]:
-                states = self.machine.graph.node(self._assigned[name].value).domain.values
-                for side in [item for operand in sides for item in getattr(operand, "elts", [operand])]:
-                    if isinstance(side, ast.Constant) and side.value not in states:
-                        advice = f"{nearest(str(side.value), states)} Its states are {', '.join(map(repr, states))}."
-                        raise InputError(
-                            f"{name} has no state {side.value!r}", compiler.span(side), advice.strip()
-                        )
-
     def assume(self, source: Source) -> None:
-        tree, compiler = self._parse(source)
+        tree, compiler = self._parse(source, is_condition=True)
         holds = compiler.test(tree)(self._frame)
         self.machine.graph.span = compiler.span(tree)
         self.machine.observe(holds)
@@ -90,7 +82,11 @@ class Asker:
                 value = self.machine.reward.value if is_reward else compiler.compile(inner)(self._frame)
                 self.machine.graph.span = span
                 query = self._about(text, _MOMENTS[word], value, span)
-                return query._replace(subject="reward") if is_reward else query
+                return (
+                    query._replace(subject="reward")
+                    if is_reward and not self.machine.plans.carries_reward
+                    else query
+                )
         effects = self.machine.effects
         value = compiler.compile(tree)(self._frame)
         if type(value) not in ATOMS or self.machine.graph.node(value).domain.kind != "bool":
@@ -156,9 +152,10 @@ class Asker:
 
     def everything(self, span: Span) -> list[Query]:
         """The distribution of every random top-level variable, and of each random item of a container."""
-        named = (
-            pair for name, cell in self._assigned.items() for pair in self._random_parts(name, cell.value, 0)
-        )
+        named: list[tuple[str, Value]] = []
+        for name, cell in self._assigned.items():
+            with suppress(Unsummarised):  # A list that a loop makes ever longer has no table.
+                named += self._random_parts(name, cell.value, 0)
         return [
             self._about(name, "distribution", value, getattr(value, "span", None) or span)
             for name, value in named

@@ -20,7 +20,7 @@ from holtzen.frontend.unrolling import Loop
 from holtzen.frontend.values import Cell, Container, Value
 from holtzen.ir.domain import BOOLEAN
 from holtzen.ir.node import FALSE, TRUE, Node, ancestors, next_serial, shape_key
-from holtzen.ir.procedures import RETURNED, Procedure, invoke, is_return, result, variable
+from holtzen.ir.procedures import RETURNED, UNNAMED, Procedure, invoke, is_return, result, variable
 from holtzen.ir.program import Observation
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ class _Summary:
         self.captured: list[Node] = []
         """The random values from outside that it reads."""
         self.opened = machine.now + 1
+        self._reward = Cell(0, 0) if machine.plans.carries_reward else machine.reward
         self._first_serial = next_serial()
         self._names: dict[Any, str] = {**machine.names(), **names}
         self._names |= {
@@ -81,13 +82,11 @@ class _Summary:
                 procedure.observations, procedure.checks = trial.observations, trial.checks
                 procedure.reward = procedure.again = FALSE
                 self.store(values := self.inputs.values(procedure.inputs))
-                machine.write(machine.reward, 0)
+                machine.write(self._reward, 0)
                 extra = body(values)
-                procedure.reward = self.graph.node(machine.reward.value)
+                procedure.reward = self.graph.node(self._reward.value)
                 outer = [cell for cell in machine.written(start) if cell.born < self.opened]
-                self.cells |= {
-                    cell: None for cell in outer if cell is not machine.reward and cell not in extra
-                }
+                self.cells |= {cell: None for cell in outer if cell is not self._reward and cell not in extra}
                 return [self.state(extra)]
             return []
         finally:
@@ -134,7 +133,7 @@ class _Summary:
         procedure.results = list(
             map(variable, self.outputs.names(self._names), self.outputs.domains.values())
         )
-        copies = {node: variable(self._names.get(node, "value"), node.domain) for node in self.captured}
+        copies = {node: variable(self._names.get(node, UNNAMED), node.domain) for node in self.captured}
         passed = list(copies.values())
         for node in ancestors([own.holds for own in procedure.observations if not is_return(own.holds)]):
             if node.op == "eq" and "real" in (node.args[0].domain.kind, node.args[1].domain.kind):
@@ -160,12 +159,12 @@ class _Summary:
         machine, span = self.machine, self.procedure.span
         args = [
             machine.guard(),
-            self.graph.node(machine.reward.value),
+            self.graph.node(self._reward.value),
             *self.inputs.nodes(state),
             *self.captured,
         ]
         call = invoke(self.procedure, args, span)
-        machine.write(machine.reward, 0)
+        machine.write(self._reward, 0)
         machine.observations.append(Observation(result(call, RETURNED, BOOLEAN), span))
         machine.effects += 1
         machine.recording, self.graph.soft = False, True

@@ -47,6 +47,8 @@ def summarising(site: Hashable) -> Iterator[None]:
 
 def run_loop(machine: Machine, loop: Loop) -> Jump:
     plans, span = machine.plans, machine.span
+    if plans.summarises_every_loop:
+        plans[loop.site] = "summarise"
     if plans.wants_summary(loop.site):
         from holtzen.frontend.summaries import repeat
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+import copy
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,12 +11,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from holtzen.abstraction.prover import Prover
 from holtzen.frontend.evaluate import Evaluation
 from holtzen.frontend.plans import Plans, ReadAgain
+from holtzen.frontend.unrolling import MOST_RANDOM_ITERATIONS
 from holtzen.inference.many.keeping import KeepingPlanner, Recent
 from holtzen.inference.pipeline import Pipeline
 from holtzen.inference.possibility import Possibility
 from holtzen.inference.workers import Workers
 from holtzen.ir.errors import InputError, Source
-from holtzen.ir.program import Program
+from holtzen.ir.node import Node
+from holtzen.ir.procedures import invocations
+from holtzen.ir.program import Program, Query
 
 if TYPE_CHECKING:
     from holtzen.inference.many.slots import Slotted
@@ -37,16 +41,26 @@ class Model:
         self.planner = KeepingPlanner(options.engines, options.seed, Workers(options.jobs, options.scheduler))
         self.possibility = Possibility(Prover())
         self.plans = Plans()
-        self._evaluate = partial(Evaluation, source, predicates, data, self.possibility.can_hold, self.plans)
+        self._evaluate = partial(Evaluation, source, predicates, data, self.possibility.can_hold)
+        self._safe: set[Node] = set()
+        """The invocations within which no run crashes."""
         self.read()
 
     def read(self) -> None:
         while True:
             with suppress(ReadAgain):
-                self.evaluation = self._evaluate()
+                self.evaluation = self._evaluate(self.plans)
+                program = self._checked(self.evaluation.program)
                 break
-        self.planner.fixed = {own.holds for own in self._checked(self.evaluation.program).observations}
+        self.planner.fixed = {own.holds for own in program.observations}
         self.row_circuits: Recent[Slotted | None] = Recent()
+
+    def under(self, change: Callable[[Plans], None]) -> Model:
+        """The same model, read again under other plans for its loops."""
+        twin = copy.copy(self)
+        twin.plans = self.plans.changed(change)
+        twin.read()
+        return twin
 
     def program(self, queries: Sequence[Source] | None, given: Sequence[Source]) -> Program:
         while True:
@@ -56,12 +70,31 @@ class Model:
 
     def asked(self, queries: Sequence[Source] | None, given: Sequence[Source]) -> Pipeline:
         program = self.program(queries, given)
-        return Pipeline(
-            program, self.evaluation.start, self.planner, self.possibility, self.options.tolerance
-        )
+        arguments = program, self.evaluation.start, self.planner, self.possibility, self.options.tolerance
+        if not (program.cuts or program.adversarial or invocations(program.observations)):
+            return Pipeline(*arguments)
+        from holtzen.inference.loops.pipeline import LoopPipeline
+
+        def reread(change: Callable[[Plans], None], again: Sequence[Query]) -> Pipeline:
+            return self.under(change).asked([Source("<query>", query.text) for query in again], given)
+
+        if not program.cuts:
+            return LoopPipeline(*arguments, reread)
+        from holtzen.inference.loops.cutting import CutPipeline
+
+        return CutPipeline(*arguments, reread)
 
     def _checked(self, program: Program) -> Program:
+        if not self._safe.issuperset(calls := invocations(program.observations)):
+            from holtzen.analysis.findings import Analysis
+            from holtzen.inference.loops.pipeline import without_densities
+
+            Analysis(without_densities(program)).require_no_crash()
+            self._safe.update(calls)
         self.possibility.require_no_crash(program.checks, program.observations)
+        if program.halted and program.cuts and self.plans.depth < MOST_RANDOM_ITERATIONS:
+            self.plans.depth *= 2
+            raise ReadAgain
         if program.halted:
             error = self.possibility.impossible_evidence(program.observations)
             raise error or InputError("no run reaches the end of the program", self.evaluation.start)

@@ -9,17 +9,16 @@ from holtzen.abstraction.boolean import BooleanProgram, Decision, render
 from holtzen.abstraction.builder import Abstractor
 from holtzen.abstraction.subquery import Target
 from holtzen.inference.planner import Planner, Unsolved
-from holtzen.inference.possibility import Possibility, is_positive, with_fair_adversary
+from holtzen.inference.possibility import Possibility, is_positive
 from holtzen.inference.precision import refine
 from holtzen.inference.questions import question_for
 from holtzen.inference.questions.base import Probability, Question
 from holtzen.inference.recombination import SolvedProgram, open_decisions
 from holtzen.inference.reporting import Reporter
-from holtzen.inference.results import Answer, Result
+from holtzen.inference.results import Result
 from holtzen.inference.runs import Scenario
 from holtzen.inference.solver import Joint, Posterior, Solver
 from holtzen.ir.errors import InputError, NoAnswer, Span
-from holtzen.ir.node import ancestors, tainted
 from holtzen.ir.program import Program
 
 
@@ -39,6 +38,10 @@ class Pipeline:
         self.evidence = [observation.holds for observation in program.observations]
         self.solver = Solver(self.planner, program.soft, program.calls)
 
+    def uncut(self) -> Pipeline:
+        """The same, with any loop that is cut short unrolled so far that this does not matter."""
+        return self
+
     def infer(self) -> Result:
         try:
             with self.planner.workers.open():
@@ -49,20 +52,13 @@ class Pipeline:
             ) from None
 
     def _infer(self) -> Result:
-        program = self.program
-        bounded = self._bounded_by_adversary() if program.adversarial else {}
-        if program.adversarial:
-            self._set_adversary_aside()
-        queries = {place: query for place, query in enumerate(program.queries) if place not in bounded}
-        questions = {
-            place: question_for(query, self.tolerance, self.evidence) for place, query in queries.items()
-        }
-        chances = [question for question in questions.values() if question.query.kind == "probability"]
+        questions = [question_for(query, self.tolerance, self.evidence) for query in self.program.queries]
+        chances = [question for question in questions if question.query.kind == "probability"]
         # The user's predicates make one program. Otherwise each query has its own, and they share sub-queries.
         groups = [chances] if self.program.statements else [[question] for question in chances]
         abstractor = Abstractor(self.program, self.prover)
         programs = [abstractor.abstract([question.query for question in group]) for group in groups]
-        others = [question for question in questions.values() if question not in chances]
+        others = [question for question in questions if question not in chances]
         solved = self._solve(programs, others)
         for group, own in zip(groups, solved, strict=True):
             joints = (
@@ -72,15 +68,13 @@ class Pipeline:
             )
             for question, joint in zip(group, joints, strict=True):
                 question.joints = [joint]
-        measures = {place: question.measure() for place, question in questions.items()}
-        scenarios = refine(list(measures.values()), self.planner.workers)
-        answers = bounded | {
-            place: questions[place].answer(measure.numbers, scenarios) for place, measure in measures.items()
-        }
+        measures = [question.measure() for question in questions]
+        scenarios = refine(measures, self.planner.workers)
+        answers = [
+            own.answer(measure.numbers, scenarios) for own, measure in zip(questions, measures, strict=True)
+        ]
         reporter = Reporter(solved, scenarios, self.start.source)
-        return Result(
-            [answers[place] for place in sorted(answers)], reporter.parts(others), reporter.abstractions
-        )
+        return Result(answers, reporter.parts(others), reporter.abstractions)
 
     def abstract(self, nondeterministic: bool) -> str:
         with self.planner.workers.open():
@@ -168,23 +162,3 @@ class Pipeline:
             )
         if error:
             raise error
-
-    def _bounded_by_adversary(self) -> dict[int, Answer]:
-        from holtzen.inference.adversary import bounds
-
-        queries = self.program.queries
-        nodes = ancestors(
-            [*self.evidence, *(node for query in queries for node in (*query.nodes, *query.atoms.values()))]
-        )
-        swayed = tainted(nodes, lambda node: node.op == "nondet")
-        self._require_survivors(self.solver.posterior([], with_fair_adversary(self.evidence)))
-        return {
-            place: bounds(query, self.evidence)
-            for place, query in enumerate(queries)
-            if not swayed.isdisjoint((*query.nodes, *query.atoms.values(), *self.evidence))
-        }
-
-    def _set_adversary_aside(self) -> None:
-        """The queries that are left do not depend on it, but a predicate might."""
-        self.program = self.program._replace(statements=[], predicates={})
-        self.evidence = with_fair_adversary(self.evidence)

@@ -224,7 +224,7 @@ def _offers(
     def rank(pair: tuple[Any, Bid]) -> tuple[int, float]:
         return METHODS.index(pair[1].method), pair[1].work
 
-    limit = METHODS.index(weakest)
+    limit, entries = METHODS.index(weakest), registry.able(entries, subquery)
     unasked = sorted(
         (name for name in entries if name not in declined and floor(name)[0] <= limit), key=floor
     )

@@ -18,6 +18,7 @@ from holtzen.ir.equalities import is_real, without_ties
 from holtzen.ir.errors import ImpossibleEvidence, InputError
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import FALSE, TRUE, Node, ancestors, is_soft
+from holtzen.ir.procedures import is_return
 from holtzen.ir.program import Check, Observation
 
 
@@ -105,6 +106,11 @@ class Possibility:
         cause = "impossible evidence: no run satisfies this observation" + " and those before it" * bool(
             first
         )
+        if is_return(evidence[first]):
+            cause = (
+                f"no run gets past {evidence[first].args[0].data.title}: each is rejected in it or never ends"
+            )
+            return ImpossibleEvidence(cause, observations[first].span, "Ask `terminates` to tell which.")
         return ImpossibleEvidence(
             cause, observations[first].span, "Check it against the values that the model can produce."
         )

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.protocol import Engine, Method
 from holtzen.ir.errors import EngineError
 
@@ -39,6 +40,7 @@ _TRAITS: dict[str, tuple[Any, ...]] = {
     "sdd": ("exact", "logic, reachability and wide integers, by knowledge compilation", 15_000, 20),
     "analytic": ("numeric", "thresholds, linear Gaussians and conjugate pairs"),
     "quadrature": ("numeric", "a few continuous draws, by integration", 20_000),
+    "loops": ("exact", "unbounded loops, recursion and adversaries, by their states"),
     "sampling": ("sampled", "anything that can be simulated, and rare events"),
     "nuts": ("sampled", "many continuous draws under evidence, with NumPyro", 3_000_000),
 }
@@ -48,6 +50,20 @@ _registered: dict[str, Entry] = {}
 
 def available() -> dict[str, Entry]:
     return BUILT_IN | _installed() | _registered
+
+
+def able(entries: Mapping[str, Entry], subquery: SubQuery) -> Mapping[str, Entry]:
+    """Loops have engines of their own, and no other need know of them."""
+    if subquery.finite or not any(node.op == "invoke" for node in subquery.draws):
+        return {name: entry for name, entry in entries.items() if name != "loops"}
+    own = {"loops": BUILT_IN["loops"], "sampling": BUILT_IN["sampling"]._replace(load=_simulating)}
+    return {name: entry for name, entry in own.items() if name in entries}
+
+
+def _simulating() -> Engine:
+    from holtzen.inference.engines.loops.simulating import Simulating
+
+    return Simulating()
 
 
 def register_engine(engine: Engine) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holtzen.ir.errors import InputError
@@ -51,11 +52,15 @@ class Answer(NamedTuple):
     summary: Summary | None = None
     most_probable: Any = None
     kind: str = "probability"
+    proved: tuple[float, float] | None = None
+    """Of a sampled answer: bounds that hold for certain."""
+    termination: tuple[float, float] | None = None
+    """Bounds on the probability that the program ends, unless it surely does."""
 
     def to_dict(self) -> dict[str, Any]:
         fields = self._asdict()
-        for optional, wanted in (("distribution", self.distribution), ("summary", self.summary)):
-            if wanted is None:
+        for optional in ("distribution", "summary", "proved", "termination"):
+            if fields[optional] is None:
                 del fields[optional]
         if self.kind != "map":
             del fields["most_probable"]
@@ -102,6 +107,9 @@ class Result:
         """The Boolean programs that gave the probabilities."""
         return self._explain()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Result, (self.answers, self.subqueries, partial(list, self.abstractions))
+
     def _only(self) -> Answer:
         if len(self.answers) != 1:
             raise AttributeError(f"this result has {len(self.answers)} answers: read them from .answers")
@@ -138,6 +146,14 @@ class Result:
     @property
     def most_probable(self) -> Any:
         return self._only().most_probable
+
+    @property
+    def proved(self) -> tuple[float, float] | None:
+        return self._only().proved
+
+    @property
+    def termination(self) -> tuple[float, float] | None:
+        return self._only().termination
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON report."""

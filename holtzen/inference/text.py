@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from holtzen.inference.results import Answer, Outcome, Part, Result, Summary
+from holtzen.ir.errors import printable as printable
 
 _BAR = 30
 _MOST_ROWS = 60
@@ -16,16 +17,8 @@ _MOST_TABLES = 10
 """With more distributions than this, a small one gets a line in place of a table."""
 _WIDTH = 100
 _WIDEST_VALUE = 32
-_METHODS = {"sampled": "sampled, 95%", "bounds": "bounds over adversaries"}
 
 NO_ANSWERS = "The program has no random variable."
-
-
-def printable(text: str) -> str:
-    """A model's text must not steer the terminal."""
-    return "".join(
-        letter if letter.isprintable() or letter == "\n" else repr(letter)[1:-1] for letter in text
-    )
 
 
 def estimate(
@@ -49,7 +42,15 @@ def value_of(answer: Answer | Part) -> str:
 
 
 def method_of(answer: Answer) -> str:
-    return _METHODS.get(answer.method, answer.method)
+    words = ["sampled, 95%" if answer.method == "sampled" else answer.method]
+    if answer.proved:
+        words.append(f"proved {estimate('bounds', None, *answer.proved, None, 6)}")
+    if answer.termination:
+        low, high = answer.termination
+        words.append(
+            f"the program ends with probability {estimate('', low if high - low < 1e-9 else None, low, high, None, 9)}"
+        )
+    return "; ".join(words)
 
 
 def subject_of(answer: Answer) -> str:

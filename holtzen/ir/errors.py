@@ -54,7 +54,7 @@ class HoltzenError(Exception):
 
     def __str__(self) -> str:
         parts = [f"{self.span}: {self.cause}", self.span.excerpt()] if self.span else [self.cause]
-        return "\n".join(part for part in [*parts, self.advice] if part)
+        return printable("\n".join(part for part in [*parts, self.advice] if part))
 
 
 class InputError(HoltzenError):
@@ -71,6 +71,13 @@ class NoAnswer(HoltzenError):
 
 class EngineError(NoAnswer):
     """An engine that is not built in failed, or broke the protocol."""
+
+
+def printable(text: str) -> str:
+    """A model's text must not steer the terminal."""
+    return "".join(
+        letter if letter.isprintable() or letter == "\n" else repr(letter)[1:-1] for letter in text
+    )
 
 
 def nearest(name: str, known: Iterable[str], otherwise: str = "") -> str:

@@ -56,7 +56,7 @@ def _power(a: Any, b: Any) -> Any:
 
 
 def _shift_left(a: Any, b: Any) -> Any:
-    if isinstance(b, int) and a and b > MOST_INTEGER_BITS:
+    if isinstance(a, int) and isinstance(b, int) and a and a.bit_length() + b > MOST_INTEGER_BITS + 1:
         raise TooLarge
     return a << b
 

@@ -258,8 +258,9 @@ class _Pinner:
         matches = [graph.apply("eq", option, demand.value) for option in options]
         possible = [position for position, match in enumerate(matches) if match is not FALSE]
         if TRUE in matches and selector.op in ("lt", "le") and set(selector.args) == set(options):
-            # A censored reading: the density at the very edge counts for nothing beside the atom there.
-            possible = [matches.index(TRUE)]
+            # A censored reading. A tie counts too, since the other side may have an atom at the very edge.
+            self._require(demand.guard, graph.apply("le", *selector.args[:: 1 if matches[1] is TRUE else -1]))
+            return
         if len(possible) == 1:
             self._require(demand.guard, graph.at_position(selector, possible[0]))
             self._then(demand, options[possible[0]], demand.value)

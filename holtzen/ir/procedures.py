@@ -19,6 +19,8 @@ RETURNED = -1
 FIRST_ARGUMENT = 2
 """An "invoke" node's arguments follow its guard, and the reward that was earned before it."""
 
+UNNAMED = "a value"
+
 _OPAQUE = reals()
 
 

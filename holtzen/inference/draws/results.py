@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import csv
+import io
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
@@ -15,6 +15,7 @@ import numpy as np
 from holtzen.inference.many.optional import optional
 from holtzen.ir.errors import InputError
 from holtzen.ir.weights import Array
+from holtzen.system.files import write_whole
 
 _MOST_VALUES = 50_000_000
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
@@ -54,8 +55,8 @@ class Draws(Mapping[str, Array]):
     def to_csv(self, file: str | os.PathLike[str] | TextIO) -> None:
         """Text that a spreadsheet would take for a formula is written after an apostrophe."""
         if isinstance(file, str | os.PathLike):
-            with Path(file).open("w", encoding="utf-8", newline="") as opened:
-                return self.to_csv(opened)
+            self.to_csv(text := io.StringIO(newline=""))
+            return write_whole(file, text.getvalue().encode(errors="backslashreplace"))
         # With all text in quotes, no separator inside a string can start a new cell.
         writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(map(_cell, self))

@@ -38,7 +38,7 @@ Drawn = tuple[list[Array], str, str, float]
 def sample(
     model: Model, expressions: Sequence[Source] | None, given: Sequence[Source], count: int, seed: int | None
 ) -> Draws:
-    program = model.program(expressions, given)
+    program = model.asked(expressions, given).uncut().program
     _require_drawable(model, program, count)
     nodes = list(dict.fromkeys(node for query in program.queries for node in query.nodes))
     evidence = [own.holds for own in program.observations if own.holds is not TRUE]
@@ -90,6 +90,8 @@ def _draw(
 
         pinned, evidence = pin(Graph(), nodes, evidence)
         nodes, evidence = pinned, [node for node in evidence if node is not TRUE]
+    if any(node.op == "invoke" for node in whole.draws):
+        return _by_running(whole, nodes, evidence, count, generator)
     for engine in (entry.load() for entry in samplers):
         try:
             return _by_sampler(engine, nodes, evidence, count, generator)
@@ -113,6 +115,18 @@ class CircuitDraws:
         if positions is None:
             raise _Impossible
         return list(map(_decoded, self._nodes, positions))
+
+
+def _by_running(
+    whole: SubQuery, nodes: list[Node], evidence: list[Node], count: int, generator: np.random.Generator
+) -> Drawn:
+    from holtzen.inference.draws.looping import draw
+
+    try:
+        columns, exact = draw(nodes, evidence, count, generator)
+    except Decline as reason:
+        raise Unsolved(whole, {"sampling": str(reason)}) from None
+    return list(map(_array, columns)), "exact" if exact else "sampled", "sampling", count
 
 
 def _by_sampler(

@@ -36,7 +36,11 @@ def infer_rows(
     coded = {name: codes(name, columns, listing) for name, listing in listings.items()}
     seen = [(listings[name], own) for name, own in coded.items() if (own != UNOBSERVED).any()]
     results = None
-    if len(listings) == len(shown) and all(map(is_listable, program.queries)) and not program.adversarial:
+    if (
+        len(listings) == len(shown)
+        and all(map(is_listable, program.queries))
+        and not (program.adversarial or program.cuts)
+    ):
         evidence = tuple(own.holds for own in program.observations if own.holds is not TRUE)
         results = _by_circuit(model, program.queries, evidence, seen, columns)
     if results is None:

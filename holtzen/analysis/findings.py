@@ -1,0 +1,259 @@
+"""What the domains prove about one program, each asked only while there is something left to gain."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from holtzen.analysis.bounds import Bounds, Number
+from holtzen.analysis.domains import reward
+from holtzen.analysis.domains.bayes import Reached, Solved
+from holtzen.analysis.domains.reward import Optimum
+from holtzen.analysis.hypergraph import Call, Crash, HyperGraph, Observe, Reward
+from holtzen.analysis.lowering import lower
+from holtzen.analysis.states.listing import Unlisted
+from holtzen.ir.errors import InputError
+from holtzen.ir.node import Node
+from holtzen.ir.procedures import invocations, procedures
+from holtzen.ir.program import Program
+
+if TYPE_CHECKING:
+    from holtzen.analysis.domains.invariants import Invariants
+
+DOMAINS = ("bayes", "reward", "invariants")
+MOST_STATES = 2_000_000
+STATE_LIMITS = (4000, 32_000, 256_000, MOST_STATES)
+TIGHT = 1e-10
+NEGLIGIBLE = 1e-20
+"""The share of the runs that may be left unexplored under a moment that is known to exist."""
+_CRASH_SEARCH_STEPS = 100_000
+
+
+class Finding(NamedTuple):
+    bounds: Bounds
+    reason: str = ""
+    is_exact: bool = False
+    """Whether the bounds are the very least and greatest, but for rounding."""
+    estimate: Number | None = None
+    """A value to rely on, though the far tail behind it is not proved small."""
+    policies: Any = None
+    """The solved space, and the policies on it that attain the bounds."""
+
+    @property
+    def is_settled(self) -> bool:
+        return self.is_exact or self.estimate is not None or self.bounds.is_within(TIGHT)
+
+    def meet(self, other: Finding) -> Finding:
+        bounds = self.bounds.meet(other.bounds)
+        if other.is_exact or bounds == other.bounds or other.estimate is not None:
+            return other if other.is_exact else other._replace(bounds=bounds)
+        return (
+            self
+            if bounds == self.bounds
+            else Finding(bounds, " and ".join(filter(None, (self.reason, other.reason))))
+        )
+
+
+class Analysis:
+    def __init__(
+        self, program: Program, domains: Collection[str] = DOMAINS, limits: Sequence[int] = STATE_LIMITS
+    ):
+        self.program = program
+        self.domains = domains
+        self.limits = limits
+        self.obstacle = ""
+        """Why the states could not be listed, when last that was tried."""
+        self.has_loops = bool(invocations(program.observations))
+        self.has_listed = False
+        self._ends: Finding | None = None
+        self._whole: Reached | None = None
+
+    @cached_property
+    def invariants(self) -> Invariants:
+        from holtzen.analysis.domains.invariants import Invariants
+
+        return Invariants(self.program)
+
+    def graph(self, values: Sequence[Node] = (), last_reward: Node | None = None) -> HyperGraph:
+        return lower(values, self.program.observations, None, last_reward)
+
+    def explorations(self, graph: HyperGraph) -> Iterator[Reached]:
+        """Ever more of the states, while that promises to help."""
+        if "bayes" not in self.domains and "reward" not in self.domains:
+            return
+        loops = [point.loop for point in graph.points if point.loop]
+        read = {own for action in graph.actions() for own in getattr(action, "values", ())}
+        finite = not graph.has(Call) and all(
+            own.domain.size for loop in loops for own in loop.inputs if own in read
+        )
+        try:
+            for limit in self.limits[-1:] if finite else self.limits:
+                reached = Reached(graph, limit)
+                if reached.space.is_complete:
+                    self._whole = reached
+                self.has_listed = True
+                yield reached
+                self.obstacle = f"it has more than {limit:,} states"
+                if not reached.space.was_cut or (limit >= STATE_LIMITS[-2] and not _is_nearly_done(reached)):
+                    return
+        except Unlisted as obstacle:
+            self.obstacle = str(obstacle)
+
+    def _found(
+        self,
+        limits: Bounds,
+        graph: HyperGraph,
+        solve: Callable[[Solved], Optimum],
+        prove: Callable[[], Bounds],
+        has_moments: Callable[[], bool] = bool,
+    ) -> Finding:
+        found, proved = Finding(limits), "invariants" not in self.domains
+
+        def with_invariants() -> Finding:
+            bounds = prove()
+            return found.meet(Finding(bounds, "linear invariants", bounds.low == bounds.high))
+
+        with suppress(Unlisted):
+            for reached in self.explorations(graph):
+                found = found.meet(_finding(reached, solve, has_moments))
+                if not (proved or found.is_exact or found.bounds.is_within(TIGHT)):
+                    found, proved = with_invariants()._replace(estimate=found.estimate), True
+                if found.is_settled:
+                    return found
+        return found if proved else with_invariants()
+
+    def termination(self) -> Finding:
+        if self._ends is None and self._whole:
+            self._ends = _finding(self._whole, reward.termination)
+        if self._ends is None:
+            found = self._found(
+                Bounds(0, 1), self.graph(), reward.termination, lambda: self.invariants.termination()
+            )
+            self._ends = (
+                found
+                if found.is_settled or not self.surely_ends()
+                else Finding(Bounds(1, 1), "each loop by itself", True)
+            )
+        return self._ends
+
+    def surely_ends(self) -> bool:
+        """Whether each loop does, from any inputs that it can have."""
+        from holtzen.analysis.alone import surely_ends
+
+        return all(surely_ends(call, self.domains) for call in invocations(self.program.observations))
+
+    @cached_property
+    def has_light_tails(self) -> bool:
+        """Whether the chance that a run is still going falls exponentially."""
+        from holtzen.analysis.retries import is_retry
+
+        graph, calls = self.graph(), invocations(self.program.observations)
+        if not graph.has(Call):
+            for reached in self.explorations(graph):
+                if reached.space.is_complete:
+                    return True
+                break
+        return all(map(is_retry, calls)) or self.invariants.has_light_tails()
+
+    def has_moments(self, value: Node) -> bool:
+        from holtzen.analysis.growth import growth
+
+        rate = growth(self.graph([value]))
+        return rate == "none" or (rate == "polynomial" and self.has_light_tails)
+
+    def mean(self, value: Node) -> Finding:
+        """Over the runs that end and are not rejected. That of a Boolean is its probability."""
+        limits, graph = Bounds(value.domain.low + 0, value.domain.high + 0), self.graph([value])
+
+        def solve(solved: Solved) -> Optimum:
+            return reward.mean(solved, [own[0] for own in solved.results], limits)
+
+        def prove() -> Bounds:
+            return self.invariants.expectation(value)
+
+        if math.isinf(limits.high - limits.low) or value.domain.size > STATE_LIMITS[0]:
+            from holtzen.analysis.counters import with_counters_as_rewards
+
+            if counted := with_counters_as_rewards(graph):
+                found = self._total(counted, True, limits, prove, lambda: self.has_moments(value))
+                if found.is_settled or math.isinf(limits.high - limits.low):
+                    return found
+        return self._found(limits, graph, solve, prove, lambda: self.has_moments(value))
+
+    def reward(self, last: Node) -> Finding:
+        """`last` is what the program earns after its last loop."""
+        graph = self.graph((), last)
+
+        def has_moments() -> bool:
+            from holtzen.analysis.growth import growth
+
+            return growth(graph) != "unknown" and self.has_light_tails
+
+        return self._total(graph, False, Bounds(), lambda: self.invariants.reward(last), has_moments)
+
+    def _total(
+        self,
+        graph: HyperGraph,
+        only_if_it_ends: bool,
+        limits: Bounds,
+        prove: Callable[[], Bounds],
+        has_moments: Callable[[], bool],
+    ) -> Finding:
+        rising = all(own.amount.domain.low >= 0 for own in graph.actions() if isinstance(own, Reward))
+
+        def solve(solved: Solved) -> Optimum:
+            complete = solved.space.is_complete
+            optimum = reward.total(
+                solved, only_if_it_ends, solved.can_reject if complete else graph.has(Observe)
+            )
+            return optimum if complete or rising else optimum._replace(bounds=Bounds())
+
+        return self._found(limits.meet(Bounds(0)) if rising else limits, graph, solve, prove, has_moments)
+
+    def require_no_crash(self) -> None:
+        """Within a loop or a recursion."""
+        if not any(own.checks for own in procedures(invocations(self.program.observations))):
+            return
+        graph = lower((), self.program.observations, ())
+        if not graph.has(Crash):
+            return
+        for reached in Analysis(self.program, limits=STATE_LIMITS[:3]).explorations(graph):
+            reached.space.require_no_crash()
+            if reached.space.is_complete or not self.invariants.unrefuted_checks():
+                return
+        from holtzen.analysis.states.simulation import Simulation
+
+        # A run that crashes is a proof, though none is no proof of safety.
+        simulation = Simulation(graph, 0)
+        while simulation.steps < _CRASH_SEARCH_STEPS:
+            if (block := simulation.run(_CRASH_SEARCH_STEPS // 20)[0]).kind == "crash":
+                raise InputError(block.detail.cause, block.detail.span, block.detail.advice)
+
+
+def _is_nearly_done(reached: Reached) -> bool:
+    def unexplored(solved: Solved) -> Number:
+        return 1 if solved.process.is_adversarial else solved.endings.unexplored
+
+    return bool(reached.solve(unexplored) < 1e-4)
+
+
+def _finding(
+    reached: Reached, solve: Callable[[Solved], Optimum], has_moments: Callable[[], bool] = bool
+) -> Finding:
+    def find(solved: Solved) -> Finding:
+        optimum, space = solve(solved), solved.space
+        low, high = optimum.bounds
+        tight = space.is_complete and (low == high or bool(optimum.policies)) or low == math.inf
+        policies = (solved, optimum.policies) if optimum.policies and space.is_complete else None
+        trusted = not tight and optimum.estimate is not None and optimum.unexplored <= NEGLIGIBLE
+        estimate = (
+            optimum.estimate if trusted and not optimum.bounds.is_within(TIGHT) and has_moments() else None
+        )
+        if tight and space.listing.approximate and low == high:
+            tight, estimate = False, low
+        return Finding(optimum.bounds, space.extent, tight, estimate, policies)
+
+    return reached.solve(find)

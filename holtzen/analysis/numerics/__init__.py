@@ -1,0 +1,1 @@
+"""Solvers for the equations that states give."""

@@ -1,0 +1,1 @@
+"""Queries about programs with loops, recursion or an adversary."""
