@@ -18,6 +18,7 @@ from holtzen.frontend.statements import Statements
 from holtzen.frontend.syntax import parse_python
 from holtzen.frontend.values import plain
 from holtzen.ir.errors import InputError, Source, Span
+from holtzen.ir.procedures import invocations
 from holtzen.ir.program import Program, Update
 from holtzen.system.progress import Activity
 
@@ -55,6 +56,12 @@ class Evaluation:
                 yield
         except Unsummarised as failure:
             self._machine.plans.failures[failure.site] = failure.reason
+            raise ReadAgain from None
+        except InputError as error:
+            # What a loop leaves may have too many values for the code after it, where unrolling gives few.
+            if "infinitely many values" not in error.cause or not invocations(self._machine.observations):
+                raise
+            self._machine.plans.cut_all()
             raise ReadAgain from None
         except RecursionError:
             advice = "Split the expression or the nested blocks into separate statements."

@@ -21,7 +21,7 @@ from holtzen.frontend.states import require_known_states
 from holtzen.frontend.syntax import brace_name, parse_expression
 from holtzen.frontend.values import ATOMS, UNBOUND, Choice, Container, Dict, List, Set, Value, type_name
 from holtzen.ir.errors import InputError, Source, Span
-from holtzen.ir.node import TRUE, Node
+from holtzen.ir.node import TRUE, Node, ancestors
 from holtzen.ir.program import Formula, Query, QueryKind
 
 _MOMENTS: dict[str, QueryKind] = {"E": "mean", "Var": "variance", "MAP": "map"}
@@ -131,7 +131,8 @@ class Asker:
         found: dict[Node, None] = {}
         thaw = freeze(self.machine, value, found)
         nodes = tuple(found)
-        if not all(node.domain.size for node in nodes) and (kind == "map" or type(value) is not Node):
+        unlisted = [node for node in nodes if not node.domain.size and not _is_left_by_a_loop(node)]
+        if unlisted and (kind == "map" or type(value) is not Node):
             what = "MAP" if kind == "map" else "a joint distribution"
             advice = "Ask for the distribution of each such value by itself, or bound it, as in min(n, 100)."
             raise InputError(f"{what} needs values that are finite in number", span, advice)
@@ -195,6 +196,11 @@ class Asker:
         return {
             cell.value: name for name, cell in reversed(self._assigned.items()) if type(cell.value) is Node
         }
+
+
+def _is_left_by_a_loop(node: Node) -> bool:
+    """Then the loop's states list its values, though its domain does not."""
+    return node.domain.kind != "real" and any(own.op == "invoke" for own in ancestors([node]))
 
 
 def _has_fixed_places(container: Container) -> bool:

@@ -113,7 +113,10 @@ class LoopPipeline(Rereading):
 
     def _by_parts(self, queries: dict[int, Query], bounded: dict[int, Answer]) -> dict[int, Answer]:
         failure = None
-        if all(query.subject != "reward" for query in queries.values()) or not self.analysis.has_loops:
+        if (
+            all(query.subject != "reward" and _has_a_table(query) for query in queries.values())
+            or not self.analysis.has_loops
+        ):
             try:
                 return self._solved(self._ordinary(list(queries.values())), queries, bounded)
             except NoAnswer as error:
@@ -151,7 +154,7 @@ class LoopPipeline(Rereading):
     def _by_itself(self, query: Query, bounded: Answer | None, failure: NoAnswer | None) -> Answer:
         known = {0: bounded} if bounded else {}
         ends = self.analysis.termination().bounds.low >= 1
-        if not failure and (ends or query.subject != "reward"):
+        if not failure and (ends or query.subject != "reward") and _has_a_table(query):
             try:
                 plain = (
                     self.reread(Plans.carry_reward, [query])
@@ -171,6 +174,13 @@ class LoopPipeline(Rereading):
         if bounded and is_informative(bounded):
             return bounded
         raise failure or nothing_proved(self.analysis, query)
+
+
+def _has_a_table(query: Query) -> bool:
+    """Engines take the distribution of one unbounded number, but not of several, nor its most probable value."""
+    if query.kind not in ("distribution", "map") or all(node.domain.size for node in query.nodes):
+        return True
+    return len(query.nodes) == 1 and query.kind != "map" and query.assemble([0]) == 0
 
 
 def is_small(program: Program, query: Query) -> bool:
