@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -30,11 +29,10 @@ class Jitted:
             return [*self.map(calls[:1]), *self.map(calls[1:], threads)]
         if children.supervised and threads == 1:
             return self._call_each(calls)
-        # XLA defers Ctrl-C, after which a script should exit at once. Otherwise it must not exit under XLA.
-        daemon = threading.current_thread() is threading.main_thread()
+        # XLA defers Ctrl-C, so it gets other threads. They are no daemons: it aborts if Python exits under it.
         step = max(-(-len(calls) // threads), 1)
         shares = [
-            Background(partial(self._call_each, calls[at : at + step]), daemon)
+            Background(partial(self._call_each, calls[at : at + step]), daemon=False)
             for at in range(0, len(calls), step)
         ]
         try:
