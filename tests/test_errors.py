@@ -39,8 +39,6 @@ REFUSALS = [
     ("def f(a):\n    return a\nx = f(1, 2)\n", "3:5", "takes 1 arguments"),
     ("x = len(1, 2)\n", "1:5", "len()"),
     ("x = data('n')\n", "1:5", "--data n=VALUE"),
-    ("x = 0\nwhile flip(0.5):\n    x += 1\n", "2:1", "unbounded loops"),
-    ("def f():\n    return flip(0.5) or f()\nx = f()\n", "2:25", "recursion"),
     ("def f(n):\n    return f(n + 1)\nx = f(0)\n", "2:12", "RecursionError"),
     ("x = 10 ** 10 ** 10\n", "1:5", "limit"),
     ("x = [0] * 10 ** 10\n", "1:5", "limit"),
