@@ -70,11 +70,17 @@ def robust_walk(steps: int = 300) -> Inputs:
     return {"readings": [round(3 * math.sin(t / 25) + error, 3) for t, error in enumerate(noise)]}
 
 
-def generated_program(lines: int = 50_000) -> str:
-    """What a tool that writes out a Markov model makes: every step has a name and numbers of its own."""
+def generated(steps: int = 12_500) -> Inputs:
     generator = random.Random(8)
+    return {
+        name: [generator.randint(low, low + 998) / 10_000 for _ in range(steps)]
+        for name, low in (("stay", 9000), ("rise", 1))
+    }
+
+
+def generated_program(steps: int = 12_500) -> str:
+    """What a tool that writes out a Markov model makes: four lines a step, with a name and numbers of its own."""
     text = ["from holtzen import *", "s0 = flip(0.5)"]
-    for step in range(1, lines // 4 + 1):
-        text += [f"if s{step - 1}:", f"    s{step} = flip({generator.randint(9000, 9999) / 10_000})"]
-        text += ["else:", f"    s{step} = flip({generator.randint(1, 999) / 10_000})"]
-    return "\n".join([*text, f"last = s{lines // 4}", ""])
+    for step, (stay, rise) in enumerate(zip(*generated(steps).values(), strict=True), 1):
+        text += [f"if s{step - 1}:", f"    s{step} = flip({stay})", "else:", f"    s{step} = flip({rise})"]
+    return "\n".join([*text, f"last = s{steps}", ""])

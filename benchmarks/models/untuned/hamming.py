@@ -1,8 +1,8 @@
-# How often a Hamming (31, 26) code delivers its message over a noisy channel.
+# How often a Hamming (15, 11) code delivers its message over a noisy channel.
 from holtzen import *
 
-N = 31
-CHECKS = [1, 2, 4, 8, 16]
+N = data("n", 15)
+CHECKS = [2**power for power in range(N.bit_length())]
 word = [0] * (N + 1)
 for place in range(1, N + 1):
     if place not in CHECKS:
