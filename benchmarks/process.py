@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+ENOUGH_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,14 @@ def run(command: Sequence[str | Path], timeout: float) -> Run:
         errors.seek(0)
         peak_bytes = usage.ru_maxrss * BYTES_PER_RSS_UNIT
         return Run(seconds, peak_bytes, child.returncode, timed_out, output.read(), errors.read())
+
+
+def quickest(command: Sequence[str | Path], repeats: int, timeout: float) -> Run:
+    """The quickest of some runs. They stop at a failure, or once they have taken a few seconds."""
+    runs = [run(command, timeout)]
+    while len(runs) < repeats and not runs[-1].status and sum(own.seconds for own in runs) < ENOUGH_SECONDS:
+        runs.append(run(command, timeout))
+    return min(runs, key=lambda own: (not own.status, own.seconds))
 
 
 def _environment() -> dict[str, str]:

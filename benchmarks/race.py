@@ -11,9 +11,9 @@ from benchmarks.answers import Answer, agree, find_fault, read_peer_lines, read_
 from benchmarks.benchmark import Benchmark, Peer
 
 # A first run shorter than this is a warm-up, and is not counted.
-QUICK_SECONDS = 5
+QUICK_SECONDS = 2
 # A side that has used this much time is not run again.
-ENOUGH_SECONDS = 30
+ENOUGH_SECONDS = 5
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from benchmarks.benchmark import GIGABYTE, Target
 from benchmarks.race import Contender, Result
@@ -19,8 +20,19 @@ COLUMNS = (
 )
 
 
-def header() -> str:
-    return f"{_line(*COLUMNS)}\n{'|---' * len(COLUMNS)}|"
+class Check(NamedTuple):
+    """A row of one of the tables that have no peer."""
+
+    cells: Sequence[str]
+    failed: bool = False
+
+
+def header(columns: Sequence[str] = COLUMNS) -> str:
+    return f"{line(columns)}\n{'|---' * len(columns)}|"
+
+
+def line(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
 def row(result: Result) -> str:
@@ -77,7 +89,7 @@ def _speed_verdict(is_met: bool, is_lower_bound: bool = False) -> str:
 
 
 def _line(*cells: str) -> str:
-    return "| " + " | ".join([*cells, *[""] * (len(COLUMNS) - len(cells))]) + " |"
+    return line([*cells, *[""] * (len(COLUMNS) - len(cells))])
 
 
 def _both(ours: str, theirs: str) -> str:

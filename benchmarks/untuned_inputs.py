@@ -84,3 +84,10 @@ def generated_program(steps: int = 12_500) -> str:
     for step, (stay, rise) in enumerate(zip(*generated(steps).values(), strict=True), 1):
         text += [f"if s{step - 1}:", f"    s{step} = flip({stay})", "else:", f"    s{step} = flip({rise})"]
     return "\n".join([*text, f"last = s{steps}", ""])
+
+
+def reachability_clauses(edges: list[tuple[int, int]]) -> str:
+    """`models/untuned/random_graph.py` for ProbLog."""
+    facts = [f"0.8::link({a}, {b})." for a, b in edges]
+    rules = ["reach(0).", "reach(To) :- (link(From, To); link(To, From)), reach(From)."]
+    return "\n".join([*facts, *rules, "answer(1) :- reach(1).", "query(answer(1)).", ""])

@@ -17,13 +17,16 @@ class Workbench:
     datasets: Path | None
     scratch: Path
 
+    def numpy(self, script: str, *arguments: str | Path) -> Peer:
+        return self._python_peer("NumPy", ("numpy",), f"numpy/{script}.py", *arguments)
+
     def pyagrum(self, script: str, *arguments: str | Path) -> Peer:
         return self._python_peer("pyAgrum", ("pyagrum",), f"pyagrum/{script}.py", *arguments)
 
     def numpyro(self, script: str, *arguments: str | Path, name: str = "NumPyro") -> Peer:
         return self._python_peer(name, ("numpyro", "funsor"), f"numpyro/{script}.py", *arguments)
 
-    def problog(self, program: str, *options: str, name: str = "ProbLog") -> Peer:
+    def problog(self, program: str | Path, *options: str, name: str = "ProbLog") -> Peer:
         path = PEERS / "problog" / f"{program}.pl"
         return self._python_peer(name, ("problog", "pysdd"), "problog/solve.py", path, *options)
 

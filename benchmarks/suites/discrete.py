@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks.benchmark import MODELS, Benchmark, Query, Target
+from benchmarks.benchmark import GIGABYTE, MODELS, Benchmark, Query, Target
 from benchmarks.workbench import Workbench
 
 SYMBOLS = MODELS / "hmm_symbols.json"
@@ -87,5 +87,13 @@ def _grids(workbench: Workbench) -> Iterator[Benchmark]:
         [Query("ok", 0.975659121023)],
         [workbench.problog("mesh_network", "--minimize")],
         Target(seconds=2),
-        peer_timeout=40,
+        peer_timeout=20,
+    )
+    yield exact_benchmark(
+        "mesh_network/9",
+        MODELS / "mesh_network.py",
+        [Query("ok", 0.9756615783563446)],
+        [],
+        Target(seconds=10, memory=4 * GIGABYTE),
+        options=["--data", "n=9"],
     )

@@ -3,5 +3,7 @@ from holtzen import *
 
 red, blue = 1, 2
 for _ in range(200):
-    if flip(red / (red + blue)): red += 1
-    else: blue += 1
+    if flip(red / (red + blue)):
+        red += 1
+    else:
+        blue += 1

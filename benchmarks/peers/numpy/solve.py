@@ -101,7 +101,11 @@ def random_graph(edges):
 
     while left:
         a, b = edge = min(left, key=lambda edge: (len(after(edge)), frontier.isdisjoint(edge)))
-        fresh, frontier, following = [(end,) for end in edge if end not in frontier], after(edge), defaultdict(float)
+        fresh, frontier, following = (
+            [(end,) for end in edge if end not in frontier],
+            after(edge),
+            defaultdict(float),
+        )
         left.remove(edge)
         for blocks, mass in states.items():
             apart = [*blocks, *fresh]

@@ -44,4 +44,6 @@ def volatility():
 
 name, *paths = sys.argv[1:]
 columns = json.loads(Path(paths[0]).read_text()).values() if paths else ()
-nuts.report(globals()[name], lambda draws: [nuts.mean(draws["asked"])], *(np.array(own, float) for own in columns))
+nuts.report(
+    globals()[name], lambda draws: [nuts.mean(draws["asked"])], *(np.array(own, float) for own in columns)
+)

@@ -1,0 +1,29 @@
+"""All the races taken together: the mean ratio, and the widest gaps."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+
+from benchmarks.race import Result
+
+LEAST_MEAN = 5
+GAPS_SHOWN = 12
+
+
+def lines(results: Sequence[Result]) -> Iterator[str]:
+    """A rival that ran out of time counts as having taken just that long."""
+    compared = sorted((result for result in results if result.ratio), key=lambda result: result.ratio)
+    by_hand = [result for result in compared if result.rival.name == "NumPy"]
+    packaged = [result for result in compared if result.rival.name != "NumPy"]
+    for kind, own in (("the fastest packaged peer", packaged), ("NumPy by hand", by_hand)):
+        if own:
+            mean = statistics.geometric_mean(result.ratio for result in own)
+            verdict = f" (target {LEAST_MEAN}x: {'met' if mean >= LEAST_MEAN else 'missed'})" * (
+                own is packaged
+            )
+            yield f"Geometric mean against {kind}, over {len(own)} benchmarks: {mean:.2f}x{verdict}."
+            slower = [f"{result.benchmark.name} {result.ratio:.2f}x" for result in own if result.ratio < 1]
+            yield (
+                f"Slower on {len(slower)}"
+                + f", worst first: {', '.join(slower[:GAPS_SHOWN])}" * bool(slower)
+                + "."
+            )
