@@ -1,4 +1,4 @@
-# Eight independent 7 x 7 meshes, each with its own reliability of a link.
+# Eight independent square meshes, each with its own reliability of a link.
 from holtzen import *
 
 N = data("n", 7)
