@@ -90,7 +90,8 @@ def policy(solved: Solved, choices: Array, in_calls: Mapping[int, int]) -> Itera
     """What the adversary does at each `nondet()`, in the states that it then meets."""
     space, process = solved.space, solved.process
     taken = {
-        int(place): int(choices[place]) for place in np.flatnonzero(process.chooses & process.met(START, choices))
+        int(place): int(choices[place])
+        for place in np.flatnonzero(process.chooses & process.met(START, choices))
     }
     by_place: dict[Span, list[list[str]]] = defaultdict(lambda: [[], []])
     for place, option in {**taken, **in_calls}.items():

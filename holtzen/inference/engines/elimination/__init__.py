@@ -97,7 +97,8 @@ class _SparseRival:
 def _sparse_bid(plan: Plan) -> Bid:
     rows = max(map(math.prod, plan.circuit.shapes))
     reason = f"only the values that occur together, and no table over {rows:,} rows"
-    return Bid("exact", plan.circuit.work, reason, (None, plan))
+    # Finding the rows was most of the work. No engine that starts afresh could now be quicker.
+    return Bid("exact", min(plan.circuit.work, _SPARSE_START_WORK / 2), reason, (None, plan))
 
 
 def _heaviest(problem: Problem, plan: Plan) -> Table:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -37,20 +37,19 @@ class Quadrature:
         if subquery.finite:
             raise Decline("it has no continuous draw")
         draws = soft_draws(subquery.nodes)
-        ways = [self._nested]
-        if draws and not any(draw.data.continuous for draw in draws) and subquery.targets[0].detail != "best":
-            ways.insert(len(draws) <= _FEW_DRAWS, self._truncated)
-        for way in ways[:-1]:
-            with suppress(Decline):
-                return way(subquery)
-        return ways[-1](subquery)
-
-    def _truncated(self, subquery: SubQuery) -> Bid:
-        from holtzen.inference.engines.quadrature.truncation import Truncated
-
-        with np.errstate(all="ignore"):
-            plan = Truncated(subquery)
-        return Bid("numeric", plan.work, "the tails of its counts cut, and then elimination", plan)
+        ways: list[Callable[[SubQuery], Bid]] = [self._nested]
+        if draws and not any(draw.data.continuous for draw in draws):
+            ways.insert(len(draws) <= _FEW_DRAWS, _truncated)
+        elif len(draws) > _FEW_DRAWS and subquery.observations:
+            ways.append(_on_grids)
+        reasons = []
+        for way in ways:
+            try:
+                with np.errstate(all="ignore"):
+                    return way(subquery)
+            except Decline as reason:
+                reasons.append(str(reason))
+        raise Decline("; ".join(dict.fromkeys(reasons)))
 
     def _nested(self, subquery: SubQuery) -> Bid:
         problem, parts, work = reduced(subquery), [], 0.0
@@ -74,6 +73,20 @@ class Quadrature:
                 allowance = min(max(_OVERRUN * integral.work(), _LEAST_ALLOWANCE), 1.5 * _MOST_WORK)
                 tables.update(zip(places, integral.tables(allowance), strict=True))
         return [[tables[place] for place in range(len(tables))]]
+
+
+def _truncated(subquery: SubQuery) -> Bid:
+    from holtzen.inference.engines.quadrature.truncation import Truncated
+
+    plan = Truncated(subquery)
+    return Bid("numeric", plan.work, "the tails of its counts cut, and then elimination", plan)
+
+
+def _on_grids(subquery: SubQuery) -> Bid:
+    from holtzen.inference.engines.quadrature.grids import Grids
+
+    plan = Grids(subquery)
+    return Bid("numeric", plan.work, "few of its draws meet at once, so each is eliminated on a grid", plan)
 
 
 def _groups(problem: Problem) -> list[list[int]]:

@@ -33,6 +33,8 @@ _MOST_WORK = 3e6
 
 class Truncated:
     def __init__(self, subquery: SubQuery) -> None:
+        if subquery.targets[0].detail == "best":
+            raise Decline("it does not search for the most probable value")
         self._subquery = subquery
         self._first = _Cut(subquery, _LOG_TAILS[0])
         self.work = 3 * self._first.bid.work
