@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 from holtzen.ir.node import Node
@@ -14,8 +15,8 @@ class Linear(NamedTuple):
     """Each term with its coefficient, newest first."""
 
 
-def linear_form(root: Node) -> Linear:
-    """Open up sums, differences and constant multiples. Rounding in finite floats is ignored."""
+def linear_form(root: Node, border: Container[Node] = ()) -> Linear:
+    """Open up sums, differences and constant multiples, as far as `border`. Rounding in finite floats is ignored."""
     constant: Any = 0
     terms: dict[Node, Any] = {}
     coefficients: dict[Node, Any] = {root: 1}
@@ -25,7 +26,7 @@ def linear_form(root: Node) -> Linear:
         scale = coefficients.pop(node)
         if node.op == "const":
             constant += scale * node.data
-        elif not (parts := linear_parts(node)):
+        elif node in border or not (parts := linear_parts(node)):
             if scale:
                 terms[node] = scale
         else:
