@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import pickle
 import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -148,3 +149,15 @@ def test_csv_in_a_pipe_keeps_the_values(run):
 def test_a_picture_gets_no_markup(tmp_path):
     holtzen.infer(MODEL, "x", f"x == {WORDS[2]!r}").plot(tmp_path / "plot.svg", explain=True)
     assert not minidom.parse(str(tmp_path / "plot.svg")).getElementsByTagName("script")
+
+
+def test_an_exception_holds_no_control_character():
+    with pytest.raises(holtzen.InputError) as refusal:
+        holtzen.infer(f"assert flip(0.5), {WORDS[0]!r}\n")
+    assert str(refusal.value).replace("\n", "").isprintable()
+
+
+def test_a_result_can_be_pickled():
+    result = holtzen.infer("x = unif(1, 4)\n", "x < 2")
+    copy = pickle.loads(pickle.dumps(result))
+    assert (copy.value, copy.abstractions) == (0.25, result.abstractions)

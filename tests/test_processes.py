@@ -184,6 +184,21 @@ def test_a_host_can_be_stopped_and_takes_its_worker_with_it(native, number):
     assert native.outcome()[0] == -number
 
 
+def test_a_timeout_in_python_holds_while_native_code_has_the_gil(native):
+    script = "import holtzen, psutil, sys\ntry:\n"
+    script += "    holtzen.infer(sys.argv[1], 'ok', data={'n': 3}, engines='sdd', timeout=3)\n"
+    script += "except holtzen.NoAnswer as error:\n    print(error.cause, psutil.Process().children())"
+    native.start("hang", "-c", script, NETWORK)
+    assert native.outcome() == (0, "no answer within the timeout of 3 s []\n", "")
+
+
+def test_a_compiled_model_serves_again_after_a_timeout():
+    model = holtzen.compile("x = flip(0.25)\n")
+    with pytest.raises(holtzen.NoAnswer, match="timeout"):
+        model.infer("x or sum(k % 3 for k in range(9_000_000)) > 0", timeout=0.05)
+    assert model.infer("x", timeout=PATIENCE).value == 0.25
+
+
 def test_a_large_diagram_comes_back_from_its_process_with_its_slots(monkeypatch):
     source = "a = flip(0.3)\nb = flip(0.9 if a else 0.2)\n"
     monkeypatch.setattr(sdd, "_MOST_ELEMENTS_IN_HOST", -1)

@@ -137,7 +137,7 @@ def test_an_engine_that_cannot_travel_runs_here(tmp_path, monkeypatch):
     assert [path.name for path in tmp_path.iterdir()] == [str(os.getpid())]
 
 
-def test_a_cluster_that_loses_a_worker(cluster, tmp_path):
+def test_a_cluster_that_loses_its_workers(cluster, tmp_path, monkeypatch):
     address, (victim, survivor) = cluster
 
     def kill_once_busy():
@@ -154,3 +154,9 @@ def test_a_cluster_that_loses_a_worker(cluster, tmp_path):
     assert result.value == pytest.approx(720 / 10**6)
     assert (tmp_path / str(victim.pid)).exists()
     assert (tmp_path / str(survivor.pid)).exists()
+
+    survivor.kill()
+    monkeypatch.setattr("holtzen.inference.cluster._CHECK_SECONDS", 0.1)
+    monkeypatch.setattr("holtzen.inference.cluster._PATIENCE_SECONDS", 0.1)
+    with registered(slow_engine(tmp_path)), pytest.raises(holtzen.NoAnswer, match="has had no worker"):
+        holtzen.infer(SLOW, "count == 6", engines="slow", scheduler=address)

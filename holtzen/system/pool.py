@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import signal
@@ -38,6 +39,7 @@ class _Process:
                 self._spawned = _spawn(calls, replies, lifeline)
             self._pid = self._spawned.pid if self._spawned else os.fork()
             if not self._pid:
+                gc.freeze()  # Collecting would touch, and so copy, every page that it inherits.
                 for number in (signal.SIGINT, signal.SIGTERM):
                     signal.signal(number, signal.SIG_DFL)
                 for process in (self, *(siblings or ())):
