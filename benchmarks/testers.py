@@ -1,6 +1,6 @@
 """The testers' sample counts, speed, coverage and error rates, as Markdown tables.
 
-python -m benchmarks.testers FOLDER_OF_CNF_FILES [--only PART]... [--unigen-seconds S] [--runs N]
+python -m benchmarks.testers FOLDER_OF_CNF_FILES [--only PART]... [--patience N] [--runs N]
 """
 
 import argparse
@@ -65,7 +65,7 @@ def equivalence(options: argparse.Namespace) -> Rows:
 
 
 def speed(options: argparse.Namespace) -> Rows:
-    """10,000 samples, as whole processes. UniGen is stopped at --unigen-seconds, which makes its ratio a bound."""
+    """10,000 samples, as whole processes. UniGen is stopped at --patience times our time, which bounds its ratio."""
     yield "Formula", "Exact, by", "Seconds", "UniGen's seconds", "Faster by"
     for path in options.formulas:
         command = [sys.executable, "-m", "holtzen", "sample", path, "-n", str(SAMPLES), "--sampler"]
@@ -76,8 +76,8 @@ def speed(options: argparse.Namespace) -> Rows:
         if ours.status or ours.output.count("\n") != SAMPLES:
             yield path.stem, "failed", "", "", ""
             continue
-        if find_spec("pyunigen") and options.unigen_seconds:
-            run = process.run([*command, "unigen", "--call-timeout", "1e9"], options.unigen_seconds)
+        if find_spec("pyunigen") and options.patience:
+            run = process.run([*command, "unigen", "--call-timeout", "1e9"], options.patience * ours.seconds)
             over = "over " * run.timed_out
             theirs = f"{over}{run.seconds:.2f}", f"{over}{run.seconds / ours.seconds:.1f}x"
             theirs = ("failed", "") if run.status and not run.timed_out else theirs
@@ -143,9 +143,7 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path, help="the formulas; docs/testers.md says where they come from")
     parser.add_argument("--only", action="append", choices=PARTS, help="by default, every part")
-    parser.add_argument(
-        "--unigen-seconds", type=float, default=10, help="for each formula; 0 skips UniGen (10)"
-    )
+    parser.add_argument("--patience", type=float, default=20, help="with UniGen; 0 skips it (20)")
     parser.add_argument("--runs", type=int, default=400, help="of each statistical test (400)")
     options = parser.parse_args()
     options.formulas = sorted(options.folder.glob("*.cnf"))
