@@ -1,5 +1,6 @@
 """Exact comparisons against closed forms, and the error rates of the tests on their hardest inputs."""
 
+import doctest
 import itertools
 import json
 import math
@@ -251,3 +252,9 @@ def test_bad_input(p, settings, words):
 def test_an_exact_comparison_is_never_replaced_when_it_is_named():
     with pytest.raises(holtzen.NoAnswer, match="--method ppcheck"):
         equiv(CHAIN.format(0.1), CHAIN.format(0.1), method="exact")
+
+
+def test_the_manual(monkeypatch):
+    monkeypatch.chdir(EXAMPLES.parent.parent)
+    failed, attempted = doctest.testfile("docs/testers.md", module_relative=False, encoding="utf-8")
+    assert attempted and not failed

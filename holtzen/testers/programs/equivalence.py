@@ -74,7 +74,9 @@ def _subject(
     if on is None and not callable(side):
         raise InputError("there is nothing to compare", advice='Name an expression, as in on="total".')
     is_file = isinstance(side, os.PathLike) or (isinstance(side, str) and not {"\n", "="} & set(side))
-    return Program(str(side) if is_file else role, side, (on or "result").strip(), data, generator)
+    return Program(
+        str(side) if is_file else role, side, "result" if on is None else on.strip(), data, generator
+    )
 
 
 def _domain_size(p: Subject, q: Subject, size: int | None) -> int:
