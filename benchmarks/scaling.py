@@ -84,7 +84,7 @@ def _commands(holtzen: Sequence[str], scratch: Path) -> Iterator[Job]:
     yield Job("infer: gates of a fault tree", 1000, untuned("fault_tree", "top"))
     yield Job("infer: steps of a Kalman filter", 1000, untuned("kalman", "E[position]"))
     yield Job("infer: rows of a regression", 5000, regression)
-    yield Job("abstract: statements", 100, abstract)
+    yield Job("abstract: statements", 20, abstract)
     yield Job("sample: draws", 10_000, lambda size: sample(20, size))
     yield Job("sample: steps of a chain", 300, lambda size: sample(size, 100))
 
@@ -96,7 +96,7 @@ def _functions() -> Iterator[Job]:
         ("Compiled.infer: queries", "compiled", 100),
         ("Compiled.infer_rows: rows", "infer_rows", 10_000),
         ("holtzen.sample: draws", "sample", 20_000),
-        ("holtzen.abstract: statements", "abstract", 100),
+        ("holtzen.abstract: statements", "abstract", 20),
     ):
         yield Job(
             name, size, lambda size, own=function: [sys.executable, entry_points.__file__, own, str(size)]

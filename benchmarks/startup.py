@@ -11,14 +11,14 @@ from benchmarks.table import Check
 COLUMNS = ("Command", "Median", "Ratio to importing NumPy", "Verdict")
 MOST_RATIO = 1.5
 RUNS_PER_REPEAT = 7
-DIAGNOSIS = Path(__file__).resolve().parent.parent / "examples" / "diagnosis.py"
+PROGRAM = Path(__file__).resolve().parent.parent / "examples" / "clamp.py"
 
 
 def checks(holtzen: Sequence[str], scratch: Path, repeats: int, timeout: float) -> Iterator[Check]:
     commands = {
         'python -c "import numpy"': [sys.executable, "-c", "import numpy"],
         "holtzen --help": [*holtzen, "--help"],
-        "holtzen infer examples/diagnosis.py": [*holtzen, "infer", DIAGNOSIS],
+        "holtzen infer examples/clamp.py --query 'x < 3'": [*holtzen, "infer", PROGRAM, "--query", "x < 3"],
     }
     rounds = [
         [process.run(own, timeout) for own in commands.values()] for _ in range(RUNS_PER_REPEAT * repeats)

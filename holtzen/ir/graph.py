@@ -300,7 +300,7 @@ class Graph:
         changed = dict(replacements)
         for node in ancestors(roots, replacements) if nodes is None else nodes:
             if not changed.keys().isdisjoint(node.args):
-                changed[node] = self.rebuild(node, [changed.get(arg, arg) for arg in node.args])
+                changed[node] = self.rebuild(node, [*map(changed.get, node.args, node.args)])
         return [changed.get(root, root) for root in roots]
 
 

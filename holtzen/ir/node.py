@@ -74,13 +74,15 @@ FALSE = Node("const", (), False, single(False), None)
 def ancestors(roots: Iterable[Node], border: Container[Node] = ()) -> list[Node]:
     """The roots and all that they depend on, oldest first. Constants and `border` nodes are left out."""
     seen: set[Node] = set()
-    pending = list(roots)
-    while pending:
-        node = pending.pop()
-        if node.op != "const" and node not in seen and node not in border:
+    found: list[Node] = []
+    for node in (pending := list(roots)):
+        if node not in seen:
             seen.add(node)
-            pending += node.args
-    return sorted(seen, key=by_age)
+            if node.op != "const" and node not in border:
+                found.append(node)
+                pending += node.args
+    found.sort(key=by_age)
+    return found
 
 
 def use_counts(nodes: Iterable[Node], roots: Iterable[Node] = ()) -> Counter[Node]:

@@ -78,7 +78,18 @@ def _recoded(source: Domain, target: Domain, codes: Array) -> Array:
 
 @lru_cache(maxsize=1024)
 def _recoding(source: Domain, target: Domain) -> Array:
+    if all(
+        own.listed and own.kind == "int" and tabulation.is_vectorised("add", [own])
+        for own in (source, target)
+    ):
+        places = np.searchsorted(_integers(target), _integers(source))
+        return compact(np.minimum(places, target.size - 1), target.size)
     return compact(tabulation.recode(source, target, np.arange(source.size)), target.size)
+
+
+@lru_cache(maxsize=1024)
+def _integers(domain: Domain) -> Array:
+    return np.array(domain.values, np.int64)
 
 
 def flat_positions(domains: Iterable[Domain], columns: Iterable[Array]) -> Array:

@@ -88,12 +88,19 @@ class Form:
             return np.asarray(
                 (self.codes[..., None] == np.arange(self.domain.size)).astype(int), object if exact else float
             )
+        if node.op == "draw" and all(arg.op == "const" for arg in node.args):
+            parameters = tuple([arg.data for arg in node.args])
+            return tabulation.masses(node.data, parameters, int(self.domain.low), self.domain.size, exact)
         if node.op == "draw":
             return tabulation.draw_rows(node, self.argument_values(), exact)
         if node.op == "table":
             table = (node.data.exact if exact else node.data.make)()
             return np.asarray(table if self.is_direct() else table[tuple(self.argument_codes())])
         options = []
+        if all(form.domain is self.domain and not axes for form, axes in self.parts[1:]):
+            return np.asarray(
+                np.array([form.rows(exact) for form, _ in self.parts[1:]])[self.parts[0][0].codes]
+            )
         for form, axes in self.parts[1:]:
             own, places = (
                 form.rows(exact),
