@@ -31,10 +31,10 @@ from holtzen.analysis.hypergraph import HyperGraph, Point
 from holtzen.analysis.lowering import lower_procedure
 from holtzen.analysis.solver import solve
 from holtzen.ir.node import Node
-from holtzen.ir.procedures import Procedure
+from holtzen.ir.procedures import UNNAMED, Procedure
 
 _MOST_RESULTS = 8
-_UNNAMED = "<unnamed>"
+_HIDDEN = "<hidden>"
 
 
 def summary(procedure: Procedure) -> list[str]:
@@ -43,7 +43,7 @@ def summary(procedure: Procedure) -> list[str]:
     with suppress(*UNSUPPORTED):
         writer = _Writer(procedure)
         for line in writer.lines():
-            if _UNNAMED not in line:
+            if _HIDDEN not in line:
                 lines += [line] if lines else [*writer.scope(), line]
     return lines
 
@@ -51,9 +51,7 @@ def summary(procedure: Procedure) -> list[str]:
 class _Writer:
     def __init__(self, procedure: Procedure) -> None:
         self._procedure = procedure
-        places = [
-            place for place, own in enumerate(procedure.results) if _is_shown(own) and own.domain.size != 1
-        ]
+        places = [place for place, own in enumerate(procedure.results) if _is_shown(own)]
         graph = lower_procedure(procedure, places[:_MOST_RESULTS])
         self._results, self._parameters = graph.main.results, graph.main.parameters
         paths = solve(graph, PathAlgebra(counted=partial(self._is_head, graph)))[graph.main.entry]
@@ -61,7 +59,7 @@ class _Writer:
         self._ending = Ending(self._system)
         self._proofs = Proofs(self._system, self._ending)
         prime = "'" if procedure.kind == "loop" else ""
-        self._names = {own.serial: own.data if _is_shown(own) else _UNNAMED for own in self._parameters}
+        self._names = {own.serial: own.data if _is_shown(own) else _HIDDEN for own in self._parameters}
         self._names |= {own.serial: f"{own.data}{prime}" for own in self._results}
         self._start = self._system.budget.polyhedron(self._system.start.facts)
 
@@ -86,8 +84,8 @@ class _Writer:
                     for end in ends
                 ]
                 parts += interval(self._names[own.serial], ends, strict)
-        if any(_UNNAMED in own for own in parts):
-            parts = ["it goes past its first tests", *(own for own in parts if _UNNAMED not in own)]
+        if any(_HIDDEN in own for own in parts):
+            parts = ["it goes past its first tests", *(own for own in parts if _HIDDEN not in own)]
         return [f"where {', '.join(parts)} at the start:"] if parts else []
 
     def lines(self) -> Iterator[str]:
@@ -135,7 +133,7 @@ class _Writer:
                     if self._procedure.kind == "loop"
                     else f"more call{plural} of itself"
                 )
-                return "" if _UNNAMED in count else f", in at most {count} {unit} on average"
+                return "" if _HIDDEN in count else f", in at most {count} {unit} on average"
         return ""
 
     def _least(self, question: Callable[[Poly], Claim], payments: Bounds, degree: int = 1) -> Poly | None:
@@ -194,8 +192,6 @@ class _Writer:
 
 def _is_shown(variable: Node) -> bool:
     """Whether it is a number with a name from the source, rather than one of the front end's own."""
-    return (
-        variable.domain.numeric
-        and variable.data not in ("value", "_")
-        and not variable.data.startswith("type(")
-    )
+    name, domain = variable.data, variable.domain
+    internal = name in (UNNAMED, "_") or name.startswith("type(") or (name == "state" and domain.size == 1)
+    return domain.numeric and not internal
