@@ -117,6 +117,7 @@ y = [1, 2.5, None, "a", [1]][unif(0, 4)]
 x = (type(y) is int, isinstance(y, float | None), type(y) == list, callable(y), list.count([1, y], 1))
 """,
     "a starred argument is read after the keywords": "xs = []\nx = (lambda *a, k: a)(*xs, k=xs.append(flip(0.5)))",
+    "a random loop extends a list": "x = []\nn = 0\nwhile n < 2 and flip(0.5):\n    n += 1\n    x += [n, 0]",
     "a list that grows": "x = [1, 2]\nfor n in x:\n    if len(x) < 4 and flip(0.5):\n        x.append(n)",
     "small integers in a set": "v = [unif(1, 3), unif(1, 3)]\nx = max(set(v), key=v.count)",
     "collatz": "n, x = unif(1, 30), 0\nwhile n != 1:\n    n = 3 * n + 1 if n % 2 else n // 2\n    x += 1",

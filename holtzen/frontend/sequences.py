@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from functools import partial
+from typing import Any
 
 from holtzen.frontend.comparing import equal
 from holtzen.frontend.iteration import entries_of, length_of, packed, unpacked
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import merge, select
 from holtzen.frontend.native import by_cases, call_native, is_concrete
+from holtzen.frontend.plans import Forgotten
 from holtzen.frontend.scalars import GUARD_IT, clamp, integer, less, operate
 from holtzen.frontend.sizes import spend_on_items
 from holtzen.frontend.values import Condition, Entries, List, Value, unwrap
@@ -101,10 +103,11 @@ def insert(machine: Machine, target: List, index: Value, value: Value, /) -> Non
 def extend(machine: Machine, target: List, source: Value, /) -> None:
     added = entries_of(machine, source).clone()
     machine.spend(len(added))
-    entries = machine.edit(target)
-    entries += added
-    entries.ragged |= added.ragged
-    entries.length = None
+    entries: Any = machine.edit(target)
+    if type(entries) is not Forgotten:
+        entries += added
+        entries.ragged |= added.ragged
+        entries.length = None
 
 
 def index_of(machine: Machine, source: Value, item: Value, start: Value = 0, stop: Value = None, /) -> Value:
