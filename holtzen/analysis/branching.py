@@ -23,6 +23,7 @@ from holtzen.ir.graph import Graph
 from holtzen.ir.node import FALSE, TRUE, Node, ancestors, tainted
 from holtzen.ir.procedures import Procedure, some_value
 
+DRAWS = ("draw", "table", "nondet")
 _CONNECTIVES = ("not", "and", "or")
 _CONDITIONAL = ("observe", "crash", "invoke", "end")
 """The steps whose first operand is a condition."""
@@ -50,6 +51,11 @@ def _branches(node: Node) -> bool:
 
 def is_atom(node: Node) -> bool:
     return node.domain is BOOLEAN and not _branches(node)
+
+
+def is_wide_choice(node: Node) -> bool:
+    """Counters are seen only if these are edges."""
+    return node.op == "pick" and _branches(node) and not node.domain.listed
 
 
 class Expressions:
@@ -82,7 +88,10 @@ class Tree:
         enter: Callable[[Procedure, Sequence[Node], Sequence[Node], Point], Point],
         end: Callable[[bool, Sequence[Node]], Point],
         most_points: int | None,
+        coarse: bool,
     ) -> None:
+        """If `coarse`, it branches only on whole conditions, and leaves other choices inside expressions."""
+        self._coarse = coarse
         self._expressions = expressions
         self._steps = steps
         self._enter = enter
@@ -121,7 +130,7 @@ class Tree:
         live = []
         for place, operands in reversed(kept):
             if (
-                self._steps[place].kind not in ("draw", "table", "nondet")
+                self._steps[place].kind not in DRAWS
                 or self._steps[place].detail in read
             ):
                 read.update(ancestors(operands, read))
@@ -133,15 +142,14 @@ class Tree:
         unset = {own for place, _ in steps for own in _set_by(self._steps[place])}
         nodes = ancestors([own for _, operands in steps for own in operands])
         waiting = tainted(nodes, unset.__contains__)
-        tested = {operands[0] for place, operands in steps if self._is_conditional(place)}
+        tested = {operands[0] for place, operands in steps if self._steps[place].kind in _CONDITIONAL}
+        if self._coarse:
+            tested.update(node.args[0] for node in nodes if is_wide_choice(node))
+            return next((node for node in nodes if node in tested and node not in waiting), None)
         for node in filter(_branches, nodes):
             tested.update(node.args[:1] if node.op == "pick" else node.args)
         ready = (node for node in nodes if node not in waiting and is_atom(node))
         return next((node for node in ready if node.op != "variable" or node in tested), None)
-
-    def _is_conditional(self, place: int) -> bool:
-        step = self._steps[place]
-        return step.kind in _CONDITIONAL or (step.node is not None and step.node.op == "density")
 
     def _cases(self, steps: Steps, atom: Node) -> tuple[Point, Point]:
         implied = {}
@@ -168,8 +176,6 @@ class Tree:
         assert node
         if kind == "invoke":
             return self._enter(node.data, operands[1:], detail, self._point(rest))
-        if kind == "weigh" and operands[0] is FALSE and node.op == "density":
-            return self._point(rest)
         if kind == "table":
             operands = tuple(map(self._position_keeping, operands, node.args))
         own = Node(node.op, operands, node.data, node.domain, node.span)
@@ -179,7 +185,7 @@ class Tree:
         elif kind == "draw" and node.data.name == "flip":
             edge = Prob(operands[0], *self._cases(rest, detail))
         else:
-            edge = Seq(Weigh(own) if kind == "weigh" else Sample(detail, own), self._point(rest))
+            edge = Seq(Sample(detail, own), self._point(rest))
         return Point(edge)
 
     def _position_keeping(self, new: Node, old: Node) -> Node:
@@ -202,6 +208,6 @@ def _set_by(step: Step) -> Sequence[Node]:
         step.detail
         if step.kind == "invoke"
         else [step.detail]
-        if step.kind in ("draw", "table", "nondet")
+        if step.kind in DRAWS
         else ()
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ from holtzen.analysis.domains.bayes import Reached, Solved
 from holtzen.analysis.domains.reward import Optimum
 from holtzen.analysis.hypergraph import Call, Crash, HyperGraph, Observe, Reward
 from holtzen.analysis.lowering import lower
+from holtzen.analysis.saturation import saturate
 from holtzen.analysis.states.listing import Unlisted
 from holtzen.ir.errors import InputError
 from holtzen.ir.node import Node
@@ -78,7 +80,8 @@ class Analysis:
         return Invariants(self.program)
 
     def graph(self, values: Sequence[Node] = (), last_reward: Node | None = None) -> HyperGraph:
-        return lower(values, self.program.observations, None, last_reward)
+        saturate(graph := lower(values, self.program.observations, None, last_reward, coarse=True))
+        return graph
 
     def explorations(self, graph: HyperGraph) -> Iterator[Reached]:
         """Ever more of the states, while that promises to help."""
@@ -119,25 +122,26 @@ class Analysis:
         with suppress(Unlisted):
             for reached in self.explorations(graph):
                 found = found.meet(_finding(reached, solve, has_moments))
-                if not (proved or found.is_exact or found.bounds.is_within(TIGHT)):
+                # Invariants seldom settle a probability, so there they wait for the states.
+                if not (proved or found.is_exact or limits == (0, 1)):
                     found, proved = with_invariants()._replace(estimate=found.estimate), True
                 if found.is_settled:
                     return found
         return found if proved else with_invariants()
 
     def termination(self) -> Finding:
-        if self._ends is None and self._whole:
-            self._ends = _finding(self._whole, reward.termination)
         if self._ends is None:
-            found = self._found(
-                Bounds(0, 1), self.graph(), reward.termination, lambda: self.invariants.termination()
-            )
-            self._ends = (
-                found
-                if found.is_settled or not self.surely_ends()
-                else Finding(Bounds(1, 1), "each loop by itself", True)
-            )
+            self._ends = _finding(self._whole, reward.termination) if self._whole else self._termination()
         return self._ends
+
+    def _termination(self) -> Finding:
+        graph = self.graph()
+        for reached in itertools.islice(self.explorations(graph), 1):
+            if (found := _finding(reached, reward.termination)).is_exact:
+                return found
+        if self.surely_ends():
+            return Finding(Bounds(1, 1), "each loop by itself", True)
+        return self._found(Bounds(0, 1), graph, reward.termination, lambda: self.invariants.termination())
 
     def surely_ends(self) -> bool:
         """Whether each loop does, from any inputs that it can have."""
@@ -161,7 +165,7 @@ class Analysis:
     def has_moments(self, value: Node) -> bool:
         from holtzen.analysis.growth import growth
 
-        rate = growth(self.graph([value]))
+        rate = growth(lower([value], self.program.observations))
         return rate == "none" or (rate == "polynomial" and self.has_light_tails)
 
     def mean(self, value: Node) -> Finding:
@@ -182,6 +186,16 @@ class Analysis:
                 if found.is_settled or math.isinf(limits.high - limits.low):
                     return found
         return self._found(limits, graph, solve, prove, lambda: self.has_moments(value))
+
+    def variance(self, value: Node) -> Finding | None:
+        """That of a counter, if the other variables have few enough states."""
+        from holtzen.analysis.counters import with_counters_as_rewards
+
+        counted = None if value.domain.listed else with_counters_as_rewards(self.graph([value]))
+        for reached in itertools.islice(self.explorations(counted), 2) if counted else ():
+            if reached.space.is_complete and (spread := reached.solve(reward.variance)) is not None:
+                return _finding(reached, lambda _: Optimum(Bounds(spread, spread)))  # noqa: B023
+        return None
 
     def reward(self, last: Node) -> Finding:
         """`last` is what the program earns after its last loop."""
@@ -217,9 +231,10 @@ class Analysis:
         """Within a loop or a recursion."""
         if not any(own.checks for own in procedures(invocations(self.program.observations))):
             return
-        graph = lower((), self.program.observations, ())
+        graph = lower((), self.program.observations, (), coarse=True)
         if not graph.has(Crash):
             return
+        saturate(graph)
         for reached in Analysis(self.program, limits=STATE_LIMITS[:3]).explorations(graph):
             reached.space.require_no_crash()
             if reached.space.is_complete or not self.invariants.unrefuted_checks():

@@ -31,21 +31,9 @@ class _Unknown(Exception):
 def growth(graph: HyperGraph) -> Growth:
     """Of its results, and of each of its rewards."""
     sources: dict[Node, list[Node]] = defaultdict(list)
-    for point in graph.points:
-        match point.edge:
-            case Seq(Assign(values)):
-                pairs = list(values.items())
-            case Seq(Sample(variable, draw)):
-                pairs = [(variable, draw)]
-            case Call(routine, arguments, results):
-                pairs = [
-                    *zip(routine.parameters, arguments, strict=True),
-                    *zip(results, routine.results, strict=True),
-                ]
-            case _:
-                pairs = []
-        for variable, value in pairs:
-            sources[variable].append(value)
+    draws = [own for own in graph.actions() if isinstance(own, Sample)]
+    for variable, value in [*draws, *(own for point in graph.points for own in point.flows)]:
+        sources[variable].append(value)
     found: Growth = "none"
     factors: dict[Node, list[Factors]] = {}
 

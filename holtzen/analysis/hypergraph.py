@@ -61,6 +61,16 @@ class Point:
         edge = self.edge
         return () if edge is None else (edge.then,) if isinstance(edge, Seq | Call) else (edge.yes, edge.no)
 
+    @property
+    def flows(self) -> list[tuple[Node, Node]]:
+        """The variables that its edge assigns or passes, each with its value."""
+        match self.edge:
+            case Seq(Assign(values)):
+                return list(values.items())
+            case Call(routine, arguments, results):
+                return [*zip(routine.parameters, arguments, strict=True), *zip(results, routine.results, strict=True)]
+        return []
+
 
 class Routine:
     """The program, or a recursive function. Each call of it has variables of its own."""

@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
-from holtzen.analysis.branching import Expressions, Step, TooLarge, Tree, is_atom
+from holtzen.analysis.branching import Expressions, Step, TooLarge, Tree, is_atom, is_wide_choice
+from holtzen.analysis.scheduling import Item, scheduled
+import math
 from holtzen.analysis.hypergraph import Assign, Call, HyperGraph, Point, Routine, Seq
 from holtzen.analysis.slicing import Slice
 from holtzen.ir.errors import Source, Span
@@ -19,9 +21,11 @@ from holtzen.ir.printer import describe
 from holtzen.ir.procedures import UNNAMED, Procedure, invocations, invoke, is_return, result, variable
 from holtzen.ir.program import Check, Observation
 
-_MOST_BRANCHINGS_AT_ONCE = 60
+_MOST_BITS_AT_ONCE = 60
+_MOST_OUTCOME_BITS = 12
+_LIKELY_OUTCOMES = 30
 _MOST_POINTS_AT_ONCE = 400
-_BRANCHINGS_PER_SEGMENT = 4
+_BITS_PER_SEGMENT = 4
 
 Ending = Callable[[bool, Sequence[Node]], Point]
 """Where a body goes on: from whether it goes round again, and its updates if so or else its outputs."""
@@ -32,26 +36,31 @@ def lower(
     observations: Sequence[Observation],
     checks: Sequence[Check] | None = None,
     reward: Node | None = None,
+    coarse: bool = False,
 ) -> HyperGraph:
-    """The graph of a program whose results are `values`. Crashes and rewards are left out unless they are given."""
+    """The graph of a program whose results are `values`. Crashes and rewards are left out unless they are given.
+
+    If `coarse`, the expressions of a large body may hold branches, which suits a domain that evaluates them.
+    """
     body = Procedure("program", "", Span(Source("<program>", ""), 1, 1))
     body.outputs, body.observations, body.checks = list(values), list(observations), list(checks or ())
     body.reward = reward or FALSE
     body.results = [variable("result", value.domain) for value in values]
-    return lower_procedure(body, range(len(values)), reward is not None, checks is not None)
+    return lower_procedure(body, range(len(values)), reward is not None, checks is not None, coarse)
 
 
 def lower_procedure(
-    procedure: Procedure, outputs: Sequence[int], rewards: bool = False, crashes: bool = False
+    procedure: Procedure, outputs: Sequence[int], rewards: bool = False, crashes: bool = False, coarse: bool = False
 ) -> HyperGraph:
     """A procedure by itself. Its parameters are the inputs that bear on the outputs at these places."""
     call = invoke(procedure, [FALSE, FALSE, *[FALSE] * len(procedure.inputs)], None)
     wanted = [result(call, place, procedure.results[place].domain) for place in outputs]
-    return HyperGraph(_Lowering(Slice([call, *wanted], rewards, crashes)).routine(procedure))
+    return HyperGraph(_Lowering(Slice([call, *wanted], rewards, crashes), coarse).routine(procedure))
 
 
 class _Lowering:
-    def __init__(self, needed: Slice) -> None:
+    def __init__(self, needed: Slice, coarse: bool) -> None:
+        self.coarse = coarse
         self.needed = needed
         self.expressions = Expressions()
         self._routines: dict[Procedure, Routine] = {}
@@ -96,41 +105,21 @@ class _Lowering:
         updates = [procedure.updates[place] for place in needed.inputs(procedure) if procedure.updates]
         outputs = [procedure.outputs[place] for place in needed.outputs(procedure)]
         last = Step("end", None, (procedure.again, *updates, *outputs), len(updates))
-        items = list(self._scheduled(procedure, last))
-        weights = list(map(_branchings, items))
-        if sum(weights) <= _MOST_BRANCHINGS_AT_ONCE:
+        items = list(scheduled(needed, [*self._effects(procedure), last]))
+        outcomes = sum(_outcome_bits(item) for item in items if isinstance(item, Step))
+        if sum(_bits(item, False) for item in items) <= _MOST_BITS_AT_ONCE and outcomes <= _MOST_OUTCOME_BITS:
             with suppress(TooLarge):
-                return self._segments([items], end, _MOST_POINTS_AT_ONCE)
-        segments: list[list[Node | Step]] = [[]]
-        load = 0
-        for item, weight in zip(items, weights, strict=True):
-            if load + weight > _BRANCHINGS_PER_SEGMENT:
+                return self._segments([items], end, _MOST_POINTS_AT_ONCE, False)
+        segments: list[list[Item]] = [[]]
+        load = 0.0
+        for item in items:
+            bits = _bits(item, self.coarse)
+            if load and bits and load + bits > _BITS_PER_SEGMENT:
                 segments.append([])
                 load = 0
             segments[-1].append(item)
-            load += weight
-        return self._segments(segments, end, None)
-
-    def _scheduled(self, procedure: Procedure, last: Step) -> Iterator[Node | Step]:
-        """Pure nodes and steps, each after what it reads. A draw waits until it is needed, unless an adversary
-        could see it."""
-        needed = self.needed
-        effects = [*self._effects(procedure), last]
-        everything = needed.ancestors(own for step in effects for own in step.operands)
-        watched = any(node.op == "nondet" for node in needed.nodes)
-        unseen = [node for node in reversed(everything) if watched and node.op in ("draw", "table", "nondet")]
-        done: set[Node] = set()
-        for step in effects:
-            newest = max(node.serial for node in (step.node or FALSE, *step.operands))
-            earlier = []
-            while unseen and (unseen[-1].serial <= newest or step is last):
-                earlier.append(unseen.pop())
-            for node in needed.ancestors([*earlier, *step.operands], done):
-                done.add(node)
-                yield Step(node.op, node, node.args) if node.op in RANDOM_OPS else node
-            yield step
-            if step.kind == "invoke" and step.node:
-                done.update([step.node, *step.detail.values()])
+            load += bits
+        return self._segments(segments, end, None, self.coarse)
 
     def _effects(self, procedure: Procedure) -> Iterator[Step]:
         needed = self.needed
@@ -152,15 +141,11 @@ class _Lowering:
                 guard, *passed = needed.operands(call)
                 yield Step("invoke", call, (guard, *passed[needed.rewards :]), read[call])
             else:
-                yield (
-                    Step("weigh", holds, holds.args)
-                    if holds.op in WEIGHT_OPS
-                    else Step("observe", None, (holds,))
-                )
+                yield Step("observe", None, (holds,))
         if needed.rewards:
             yield Step("reward", None, (procedure.reward,))
 
-    def _segments(self, segments: Sequence[Sequence[Node | Step]], end: Ending, most: int | None) -> Point:
+    def _segments(self, segments: Sequence[Sequence[Item]], end: Ending, most: int | None, coarse: bool) -> Point:
         last_use = {
             own: place for place, items in enumerate(segments) for item in items for own in _reads(item)
         }
@@ -174,12 +159,12 @@ class _Lowering:
                 steps.append(Step("end", None, (FALSE, *(forms[node] for node in passed)), 0))
             forms.update({node: variable(UNNAMED, node.domain) for node in passed})
             trees.append((steps, [forms[node] for node in passed]))
-        start = Tree(self.expressions, trees.pop()[0], self._enter, end, most).root
+        start = Tree(self.expressions, trees.pop()[0], self._enter, end, most, coarse).root
         for steps, variables in reversed(trees):
-            start = Tree(self.expressions, steps, self._enter, partial(_passing, variables, start), most).root
+            start = Tree(self.expressions, steps, self._enter, partial(_passing, variables, start), most, coarse).root
         return start
 
-    def _translated(self, item: Node | Step, forms: dict[Node, Node]) -> Step | None:
+    def _translated(self, item: Item, forms: dict[Node, Node]) -> Step | None:
         """Note the item's values as expressions over variables, and give its step in those terms."""
         operands = tuple([forms.get(own, own) for own in _reads(item)])
         if isinstance(item, Node):
@@ -197,11 +182,11 @@ class _Lowering:
         return item._replace(operands=operands)
 
 
-def _reads(item: Node | Step) -> Sequence[Node]:
+def _reads(item: Item) -> Sequence[Node]:
     return item.args if isinstance(item, Node) else item.operands
 
 
-def _defines(item: Node | Step) -> list[Node]:
+def _defines(item: Item) -> list[Node]:
     if isinstance(item, Node):
         return [item]
     if item.kind == "invoke":
@@ -209,8 +194,17 @@ def _defines(item: Node | Step) -> list[Node]:
     return [item.node] if item.node and item.kind in RANDOM_OPS else []
 
 
-def _branchings(item: Node | Step) -> int:
-    return int(is_atom(item) if isinstance(item, Node) else item.kind in RANDOM_OPS)
+def _bits(item: Item, coarse: bool) -> float:
+    """The logarithm of how many ways a run can go at this item."""
+    if isinstance(item, Node):
+        return is_wide_choice(item) if coarse else is_atom(item)
+    return max(item.kind in RANDOM_OPS, _outcome_bits(item))
+
+
+def _outcome_bits(step: Step) -> float:
+    """For the values that a state must hold until the segment ends."""
+    sizes = [own.domain.size or _LIKELY_OUTCOMES for own in _defines(step) if own.domain.kind not in ("bool", "real")]
+    return min(_MOST_OUTCOME_BITS / 2, sum(map(math.log2, sizes)))
 
 
 def _assigning(variables: Sequence[Node], values: Sequence[Node], then: Point) -> Point:

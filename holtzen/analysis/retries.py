@@ -17,16 +17,12 @@ _MOST_ROWS = 64
 _TRIES = 20_000
 
 
-def _changing(loop: Procedure) -> dict[Node, Node]:
-    return {own: new for own, new in zip(loop.inputs, loop.updates, strict=True) if new is not own}
-
-
 def is_retry(call: Node) -> bool:
     """Whether its rounds are independent trials that can succeed. One that is seen to succeed proves that they can."""
     loop, graph = call.data, Graph()
     if loop.kind != "loop" or invocations(loop.observations):
         return False
-    changing = {own: settled(loop.again, new) for own, new in _changing(loop).items()}
+    changing = {own: settled(loop.again, new) for own, new in loop.changing.items()}
     read = ancestors([loop.again])
     if not changing.keys().isdisjoint(read) and any(node.op in RANDOM_OPS for node in read):
         return False
@@ -54,7 +50,7 @@ def with_even_chances(loop: Procedure) -> Procedure | None:
     """
     if loop.kind != "loop":
         return None
-    changing, half = _changing(loop), Graph().node(0.5)
+    changing, half = loop.changing, Graph().node(0.5)
 
     def evened(node: Node, args: tuple[Node, ...]) -> Node | None:
         if node.op != "draw" or node.data.name != "flip" or not args[0].domain.atomless:

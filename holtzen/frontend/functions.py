@@ -47,6 +47,8 @@ class Definition:
         """The path at each call of it that has not returned."""
         self.random_depth = 0
         self.random_calls = 0
+        self.summaries = 0
+        """How many were being made at its outermost call."""
 
     def close(self, parent: Frame, defaults: dict[str, Value]) -> Function:
         def invoke(machine: Machine, /, *args: Value, **named: Value) -> Value:
@@ -84,6 +86,9 @@ class Definition:
         machine.spend(1)
         if machine.depth >= MOST_CALL_DEPTH:
             machine.fail(f"RecursionError: calls are nested more than {MOST_CALL_DEPTH:,} deep")
+        if self.active and len(machine.summaries) > self.summaries:
+            machine.plans.revise(self.site, "summarise")  # It calls itself from a loop that does not unroll.
+        self.summaries = self.summaries if self.active else len(machine.summaries)
         random = bool(self.active) and self.active[-1] is not machine.path
         self.random_calls = self.random_calls + random if self.active else 0
         if random:

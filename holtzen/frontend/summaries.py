@@ -149,7 +149,7 @@ class _Summary:
     def is_worthwhile(self) -> bool:
         plan = self.machine.plans[self.site]
         if plan == "if endless":
-            return self.procedure.again is TRUE
+            return not self.procedure.changing.keys() & ancestors([self.procedure.again])
         if plan == "try" and prefers_unrolling(self.procedure):
             self.machine.plans[self.site] = "unroll"
         return self.machine.plans[self.site] != "unroll"

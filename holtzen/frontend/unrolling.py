@@ -49,6 +49,8 @@ def run_loop(machine: Machine, loop: Loop) -> Jump:
     plans, span = machine.plans, machine.span
     if plans.summarises_every_loop:
         plans[loop.site] = "summarise"
+    if loop.site in machine.summaries:
+        raise Unsummarised(loop.site, "it runs inside itself")
     if plans.wants_summary(loop.site):
         from holtzen.frontend.summaries import repeat
 

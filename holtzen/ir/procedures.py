@@ -52,6 +52,11 @@ class Procedure:
         conditions = [*(own.holds for own in self.observations), *(check.happens for check in self.checks)]
         return [*conditions, self.reward, self.again, *self.updates, *self.outputs]
 
+    @property
+    def changing(self) -> dict[Node, Node]:
+        """The inputs that a round of a loop changes, with their next values."""
+        return {own: new for own, new in zip(self.inputs, self.updates, strict=False) if new is not own}
+
     def rewrite(self, new: Callable[[Node], Node]) -> None:
         self.observations = [own._replace(holds=new(own.holds)) for own in self.observations]
         self.checks = [own._replace(happens=new(own.happens)) for own in self.checks]

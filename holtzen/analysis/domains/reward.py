@@ -19,6 +19,7 @@ from holtzen.analysis.states.space import START
 from holtzen.ir.weights import Array
 
 _ROUNDING = 1e-13
+_LEAST_RELATIVE_VARIANCE = 1e-4
 
 
 class Optimum(NamedTuple):
@@ -165,3 +166,17 @@ def total(solved: Solved, only_if_it_ends: bool, may_reject: bool) -> Optimum:
     if space.is_complete:
         return optimum
     return optimum._replace(bounds=Bounds(optimum.bounds.low, math.inf))
+
+
+def variance(solved: Solved) -> Number | None:
+    """Of the total reward of the runs that end unrejected. None under an adversary, or if floats would cancel."""
+    process, accepted = solved.process, solved.endings.accepted
+    if process.is_adversarial or not accepted:
+        return None
+    (sources, targets, chances), chain = process.edges, process.chain
+    rewards, ends = np.array(solved.space.rewards, solved.dtype), chain.chances(solved.exits)[targets]
+    first = chain.totals(sums(sources, chances * rewards * ends, process.size))
+    second = chain.totals(sums(sources, chances * rewards * (rewards * ends + 2 * first[targets]), process.size))
+    square = second[START] / accepted
+    spread = square - (first[START] / accepted) ** 2
+    return spread if solved.dtype is object or spread > _LEAST_RELATIVE_VARIANCE * square else None

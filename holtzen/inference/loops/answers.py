@@ -57,6 +57,8 @@ def answer(analysis: Analysis, query: Query) -> tuple[Answer, Finding]:
         found = analysis.reward(query.nodes[0])
     elif query.kind in ("probability", "mean"):
         found = analysis.mean(query.nodes[0])
+    elif query.kind == "variance" and (spread := analysis.variance(query.nodes[0])):
+        found = spread
     else:
         return _from_all_results(analysis, query)
     return Answer(query.text, *_row(found), kind=query.kind), found
