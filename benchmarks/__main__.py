@@ -15,13 +15,14 @@ from pathlib import Path
 from benchmarks import planning, scaling, startup, summary, table
 from benchmarks.benchmark import Benchmark
 from benchmarks.race import Result, race
-from benchmarks.suites import discrete, hybrid, networks, untuned
+from benchmarks.suites import discrete, hybrid, loops, networks, untuned
 from benchmarks.workbench import Workbench
 
 SUITES = {
     "networks": networks.benchmarks,
     "discrete": discrete.benchmarks,
     "hybrid": hybrid.benchmarks,
+    "loops": loops.benchmarks,
     "untuned": untuned.benchmarks,
 }
 CHECKS = {"scaling": scaling, "startup": startup}

@@ -30,6 +30,10 @@ class Workbench:
         path = PEERS / "problog" / f"{program}.pl"
         return self._python_peer(name, ("problog", "pysdd"), "problog/solve.py", path, *options)
 
+    def storm(self, model: str, formula: str, mode: str) -> Peer:
+        path = PEERS / "storm" / f"{model}.prism"
+        return self._python_peer(f"Storm ({mode})", ("stormpy",), "storm/check.py", path, formula, mode)
+
     def webppl(self, program: str, *arguments: str) -> Peer:
         command = [self.webppl_command, str(PEERS / "webppl" / f"{program}.wppl"), "--", *arguments]
         return Peer("WebPPL", command, installed=shutil.which(self.webppl_command) is not None)

@@ -16,7 +16,6 @@ from holtzen.analysis.hypergraph import (
     Reward,
     Sample,
     Seq,
-    Weigh,
 )
 from holtzen.ir.domain import BOOLEAN
 from holtzen.ir.graph import Graph
@@ -129,10 +128,7 @@ class Tree:
         read: set[Node] = set()
         live = []
         for place, operands in reversed(kept):
-            if (
-                self._steps[place].kind not in DRAWS
-                or self._steps[place].detail in read
-            ):
+            if self._steps[place].kind not in DRAWS or self._steps[place].detail in read:
                 read.update(ancestors(operands, read))
                 live.append((place, operands))
         return tuple(live[::-1])
@@ -204,10 +200,4 @@ def _chosen(operands: tuple[Node, ...], updates: int) -> tuple[Node, ...]:
 
 
 def _set_by(step: Step) -> Sequence[Node]:
-    return (
-        step.detail
-        if step.kind == "invoke"
-        else [step.detail]
-        if step.kind in DRAWS
-        else ()
-    )
+    return step.detail if step.kind == "invoke" else [step.detail] if step.kind in DRAWS else ()

@@ -51,7 +51,7 @@ class Finding(NamedTuple):
     def meet(self, other: Finding) -> Finding:
         bounds = self.bounds.meet(other.bounds)
         if other.is_exact or bounds == other.bounds or other.estimate is not None:
-            return other if other.is_exact else other._replace(bounds=bounds)
+            return other if other.is_exact else other._replace(bounds=bounds, policies=other.policies or self.policies)
         return (
             self
             if bounds == self.bounds
@@ -78,6 +78,11 @@ class Analysis:
         from holtzen.analysis.domains.invariants import Invariants
 
         return Invariants(self.program)
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether all the states that decide where runs go have been listed."""
+        return self._whole is not None
 
     def graph(self, values: Sequence[Node] = (), last_reward: Node | None = None) -> HyperGraph:
         saturate(graph := lower(values, self.program.observations, None, last_reward, coarse=True))
@@ -262,7 +267,8 @@ def _finding(
         optimum, space = solve(solved), solved.space
         low, high = optimum.bounds
         tight = space.is_complete and (low == high or bool(optimum.policies)) or low == math.inf
-        policies = (solved, optimum.policies) if optimum.policies and space.is_complete else None
+        chosen = optimum.policies or [solved.process.chooses] * 2 * any(space.choices_in_calls)
+        policies = (solved, chosen) if chosen and space.is_complete else None
         trusted = not tight and optimum.estimate is not None and optimum.unexplored <= NEGLIGIBLE
         estimate = (
             optimum.estimate if trusted and not optimum.bounds.is_within(TIGHT) and has_moments() else None

@@ -10,7 +10,7 @@ from collections import defaultdict
 from typing import Literal
 
 from holtzen.analysis.components import components
-from holtzen.analysis.hypergraph import Assign, Call, HyperGraph, Reward, Sample, Seq
+from holtzen.analysis.hypergraph import HyperGraph, Reward, Sample
 from holtzen.ir.linear import linear_form
 from holtzen.ir.node import Node
 

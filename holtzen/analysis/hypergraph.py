@@ -68,7 +68,10 @@ class Point:
             case Seq(Assign(values)):
                 return list(values.items())
             case Call(routine, arguments, results):
-                return [*zip(routine.parameters, arguments, strict=True), *zip(results, routine.results, strict=True)]
+                return [
+                    *zip(routine.parameters, arguments, strict=True),
+                    *zip(results, routine.results, strict=True),
+                ]
         return []
 
 

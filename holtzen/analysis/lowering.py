@@ -6,17 +6,17 @@ cut into short segments, which pass values on in variables.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
 from holtzen.analysis.branching import Expressions, Step, TooLarge, Tree, is_atom, is_wide_choice
-from holtzen.analysis.scheduling import Item, scheduled
-import math
 from holtzen.analysis.hypergraph import Assign, Call, HyperGraph, Point, Routine, Seq
+from holtzen.analysis.scheduling import Item, scheduled
 from holtzen.analysis.slicing import Slice
 from holtzen.ir.errors import Source, Span
-from holtzen.ir.node import FALSE, RANDOM_OPS, TRUE, WEIGHT_OPS, Node
+from holtzen.ir.node import FALSE, RANDOM_OPS, TRUE, Node
 from holtzen.ir.printer import describe
 from holtzen.ir.procedures import UNNAMED, Procedure, invocations, invoke, is_return, result, variable
 from holtzen.ir.program import Check, Observation
@@ -50,7 +50,11 @@ def lower(
 
 
 def lower_procedure(
-    procedure: Procedure, outputs: Sequence[int], rewards: bool = False, crashes: bool = False, coarse: bool = False
+    procedure: Procedure,
+    outputs: Sequence[int],
+    rewards: bool = False,
+    crashes: bool = False,
+    coarse: bool = False,
 ) -> HyperGraph:
     """A procedure by itself. Its parameters are the inputs that bear on the outputs at these places."""
     call = invoke(procedure, [FALSE, FALSE, *[FALSE] * len(procedure.inputs)], None)
@@ -145,7 +149,9 @@ class _Lowering:
         if needed.rewards:
             yield Step("reward", None, (procedure.reward,))
 
-    def _segments(self, segments: Sequence[Sequence[Item]], end: Ending, most: int | None, coarse: bool) -> Point:
+    def _segments(
+        self, segments: Sequence[Sequence[Item]], end: Ending, most: int | None, coarse: bool
+    ) -> Point:
         last_use = {
             own: place for place, items in enumerate(segments) for item in items for own in _reads(item)
         }
@@ -161,7 +167,9 @@ class _Lowering:
             trees.append((steps, [forms[node] for node in passed]))
         start = Tree(self.expressions, trees.pop()[0], self._enter, end, most, coarse).root
         for steps, variables in reversed(trees):
-            start = Tree(self.expressions, steps, self._enter, partial(_passing, variables, start), most, coarse).root
+            start = Tree(
+                self.expressions, steps, self._enter, partial(_passing, variables, start), most, coarse
+            ).root
         return start
 
     def _translated(self, item: Item, forms: dict[Node, Node]) -> Step | None:
@@ -203,7 +211,11 @@ def _bits(item: Item, coarse: bool) -> float:
 
 def _outcome_bits(step: Step) -> float:
     """For the values that a state must hold until the segment ends."""
-    sizes = [own.domain.size or _LIKELY_OUTCOMES for own in _defines(step) if own.domain.kind not in ("bool", "real")]
+    sizes = [
+        own.domain.size or _LIKELY_OUTCOMES
+        for own in _defines(step)
+        if own.domain.kind not in ("bool", "real")
+    ]
     return min(_MOST_OUTCOME_BITS / 2, sum(map(math.log2, sizes)))
 
 

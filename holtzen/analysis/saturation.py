@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 
 from holtzen.analysis.hypergraph import Assign, Call, HyperGraph, Seq, expressions_at, variables_in
 from holtzen.ir.graph import Graph
@@ -14,15 +13,25 @@ from holtzen.ir.node import Node, ancestors
 def saturate(graph: HyperGraph) -> None:
     """Changes the graph, but not its results. A variable qualifies if it only feeds such comparisons, and other
     such variables without making them smaller."""
-    nodes, flows, read = Graph(), [own for point in graph.points for own in point.flows], list[Node](graph.main.results)
+    nodes, flows, read = (
+        Graph(),
+        [own for point in graph.points for own in point.flows],
+        list[Node](graph.main.results),
+    )
     for point in graph.points:
-        if not isinstance(point.edge, Call) and not (isinstance(point.edge, Seq) and isinstance(point.edge.action, Assign)):
+        if not isinstance(point.edge, Call) and not (
+            isinstance(point.edge, Seq) and isinstance(point.edge.action, Assign)
+        ):
             read += expressions_at(point)
     stoppable = {own for own, _ in flows if own.domain.kind == "int" and own.domain.high == math.inf}
     if not stoppable:
         return
     everything = ancestors([*read, *(value for _, value in flows)])
-    tests = {node for node in everything if node.op in ("lt", "le", "eq") and all(arg.domain.numeric for arg in node.args)}
+    tests = {
+        node
+        for node in everything
+        if node.op in ("lt", "le", "eq") and all(arg.domain.numeric for arg in node.args)
+    }
     ceiling = 0
 
     def disqualify(expressions: list[Node]) -> None:
@@ -31,8 +40,12 @@ def saturate(graph: HyperGraph) -> None:
     def rising(form: Linear) -> float:
         """Keeps the variables that count at least once towards the form, and gives the least that the rest adds."""
         disqualify([term for term, scale in form.terms.items() if term.op != "variable" or scale < 1])
-        lows = {term: min(scale * term.domain.low, scale * term.domain.high) for term, scale in form.terms.items()}
-        return float(form.constant + sum(min(low, 0) if term in stoppable else low for term, low in lows.items()))
+        lows = {
+            term: min(scale * term.domain.low, scale * term.domain.high) for term, scale in form.terms.items()
+        }
+        return float(
+            form.constant + sum(min(low, 0) if term in stoppable else low for term, low in lows.items())
+        )
 
     disqualify(read)
     for test in tests:
@@ -49,11 +62,18 @@ def saturate(graph: HyperGraph) -> None:
                 disqualify([value])
     for point in graph.points:
         if isinstance(edge := point.edge, Seq) and isinstance(edge.action, Assign):
-            values = {key: _capped(nodes, own, ceiling) if key in stoppable else own for key, own in edge.action.values.items()}
+            values = {
+                key: _capped(nodes, own, ceiling) if key in stoppable else own
+                for key, own in edge.action.values.items()
+            }
             point.edge = edge._replace(action=Assign(values))
         elif isinstance(edge, Call):
             pairs = zip(edge.routine.parameters, edge.arguments, strict=True)
-            point.edge = edge._replace(arguments=tuple(_capped(nodes, own, ceiling) if key in stoppable else own for key, own in pairs))
+            point.edge = edge._replace(
+                arguments=tuple(
+                    _capped(nodes, own, ceiling) if key in stoppable else own for key, own in pairs
+                )
+            )
 
 
 def _capped(nodes: Graph, value: Node, ceiling: int) -> Node:

@@ -188,7 +188,12 @@ class Asker:
         if small:
             yield name, value
         elif type(value) is Choice:
-            yield f"type({name})", machine.graph.pick(value.selector, ["unassigned" if one is UNBOUND else type_name(one) for one in options])
+            yield (
+                f"type({name})",
+                machine.graph.pick(
+                    value.selector, ["unassigned" if one is UNBOUND else type_name(one) for one in options]
+                ),
+            )
         else:
             yield f"len({name})", length_of(machine, value.value)
 

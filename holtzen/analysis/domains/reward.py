@@ -176,7 +176,9 @@ def variance(solved: Solved) -> Number | None:
     (sources, targets, chances), chain = process.edges, process.chain
     rewards, ends = np.array(solved.space.rewards, solved.dtype), chain.chances(solved.exits)[targets]
     first = chain.totals(sums(sources, chances * rewards * ends, process.size))
-    second = chain.totals(sums(sources, chances * rewards * (rewards * ends + 2 * first[targets]), process.size))
+    second = chain.totals(
+        sums(sources, chances * rewards * (rewards * ends + 2 * first[targets]), process.size)
+    )
     square = second[START] / accepted
     spread = square - (first[START] / accepted) ** 2
     return spread if solved.dtype is object or spread > _LEAST_RELATIVE_VARIANCE * square else None

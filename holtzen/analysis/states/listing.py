@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from holtzen.analysis.bounds import Number
-from holtzen.analysis.hypergraph import HyperGraph, Sample, expressions_at, variables_in
+from holtzen.analysis.hypergraph import HyperGraph, Reward, Sample, expressions_at, variables_in
 from holtzen.analysis.states.source import UNEXPLORED, Path
 from holtzen.ir.distributions import NUMPY, Distribution
 from holtzen.ir.node import Node, ancestors
@@ -42,6 +42,10 @@ class Listing:
         self.approximate = False
         """Whether some chance is not rational."""
         self._thresholds = _thresholds(graph)
+        # An endless recursion would meet a count's far tail sooner or later. If calls only end or not, that
+        # tail moves their chances by next to nothing, so it is dropped.
+        callees = graph.routines[1:]
+        self._drops_tails = bool(callees) and not (any(own.results for own in callees) or graph.has(Reward))
 
     def amount(self, path: Path, node: Node) -> str:
         if node.op == "const":
@@ -109,6 +113,7 @@ class Listing:
                     break
                 last += last // 2
             masses = np.exp(family.log_weight(NUMPY, np.arange(low, last + 1), *parameters)).tolist()
+        tail = -math.inf if self._drops_tails and tail < _NEGLIGIBLE_LOG else tail
         return self._scaled([*range(low, last + 1), None], list(map(Fraction, [*masses, math.exp(tail)])))
 
     def _pieces(self, family: Distribution, *operands: Any) -> Outcomes:

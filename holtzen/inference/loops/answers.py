@@ -87,13 +87,9 @@ def _read_off(analysis: Analysis, query: Query, solved: Solved) -> tuple[Answer,
     reason, exact = space.extent, space.is_complete and not space.listing.approximate
     if query.kind in ("distribution", "map"):
         rows = _outcomes(query, solved)
-        wide = not space.is_complete and (
-            adversarial or solved.endings.unexplored > NEGLIGIBLE * solved.endings.accepted
-        )
-        cells = [
-            _row(Finding(own, "", exact, None if exact or wide or adversarial else own.low))
-            for _, own in rows
-        ]
+        settled = not adversarial and solved.endings.unexplored <= NEGLIGIBLE * solved.endings.accepted
+        wide = space.was_cut and not settled
+        cells = [_row(Finding(own, "", exact, own.low if settled and not exact else None)) for _, own in rows]
         method = (
             "bounds"
             if wide or any(cell[0] == "bounds" for cell in cells)
