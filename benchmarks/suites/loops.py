@@ -15,6 +15,17 @@ JOBS = {
 def benchmarks(workbench: Workbench) -> Iterator[Benchmark]:
     for name, (query, formula) in JOBS.items():
         # Storm's floats come with no guarantee, so they are timed apart and set no target.
-        for suffix, modes, target in (("", ("exact", "sound"), Target(ratio=2)), ("/floats", ("floats",), Target())):
+        for suffix, modes, target in (
+            ("", ("exact", "sound"), Target(ratio=2)),
+            ("/floats", ("floats",), Target()),
+        ):
             peers = [workbench.storm(name, formula, mode) for mode in modes]
-            yield Benchmark(name + suffix, MODELS / f"{name}.py", [query], peers, target, must_be_exact=True, peer_timeout=10)
+            yield Benchmark(
+                name + suffix,
+                MODELS / f"{name}.py",
+                [query],
+                peers,
+                target,
+                must_be_exact=True,
+                peer_timeout=10,
+            )

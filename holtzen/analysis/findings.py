@@ -51,7 +51,11 @@ class Finding(NamedTuple):
     def meet(self, other: Finding) -> Finding:
         bounds = self.bounds.meet(other.bounds)
         if other.is_exact or bounds == other.bounds or other.estimate is not None:
-            return other if other.is_exact else other._replace(bounds=bounds, policies=other.policies or self.policies)
+            return (
+                other
+                if other.is_exact
+                else other._replace(bounds=bounds, policies=other.policies or self.policies)
+            )
         return (
             self
             if bounds == self.bounds

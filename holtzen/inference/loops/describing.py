@@ -65,7 +65,11 @@ def _facts(call: Node, arguments: Sequence[Node], domains: Collection[str]) -> I
         with suppress(HoltzenError, NoRun):
             query = Query("", kind, (node,), procedure.span, assemble=lambda row: row[0], subject=subject)  # type: ignore[arg-type]
             own = answer(analysis, query)[0]
-            return own if own.method != "bounds" or (analysis.is_listed and math.isfinite(own.high or 0)) else None
+            return (
+                own
+                if own.method != "bounds" or (analysis.is_listed and math.isfinite(own.high or 0))
+                else None
+            )
         return None
 
     if not (ends := asked("probability", FALSE, "termination")):
@@ -73,7 +77,11 @@ def _facts(call: Node, arguments: Sequence[Node], domains: Collection[str]) -> I
     yield f"ends with probability {value_of(ends)}"
     if analysis.graph((), FALSE).has(Reward) and (earned := asked("mean", FALSE, "reward")):
         yield f"E[reward] {'is' if earned.value is None else '='} {value_of(earned)}"
-    named = [pair for pair in zip(procedure.results, outputs, strict=True) if _is_named(pair[0]) and pair[0].domain.values != (None,)]
+    named = [
+        pair
+        for pair in zip(procedure.results, outputs, strict=True)
+        if _is_named(pair[0]) and pair[0].domain.values != (None,)
+    ]
     for variable, output in named[:_MOST_SHOWN]:
         name = variable.data + "'" * (procedure.kind == "loop" or variable.data != "result")
         table = asked("distribution", output) if output.domain.size or not output.domain.numeric else None
