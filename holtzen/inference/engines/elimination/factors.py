@@ -25,6 +25,7 @@ MOST_CELLS = 1 << 26
 _INLINED = 16
 _DENSE = 512
 _MULTIPLEXED = 2048
+_LOG_MASSES_PER_WORK = 16
 
 
 class Function(NamedTuple):
@@ -139,6 +140,8 @@ class Lowering:
                 node.op, [arg.domain for arg in (*node.args, node)]
             ):
                 self.slow_entries += form.size * (node.op != "pick")
+            if tabulation.may_underflow(node):
+                self.slow_entries += form.size * node.domain.size // _LOG_MASSES_PER_WORK
         return form, tuple(places)
 
     def _lower(self, node: Node, known: int | None) -> None:

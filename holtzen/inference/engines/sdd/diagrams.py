@@ -125,6 +125,10 @@ class Diagrams:
         self._check()
         return a & b
 
+    def _either(self, a: Diagram, b: Diagram) -> Diagram:
+        self._check()
+        return a | b
+
     def _compile(self, node: Node) -> None:
         op, args = node.op, node.args
         if op in ("and", "or"):
@@ -165,7 +169,7 @@ class Diagrams:
     def _gather(self, node: Node, terms: Iterator[tuple[int, Sequence[Diagram]]] | Any) -> list[Diagram]:
         cases = [self.false] * node.domain.size
         for code, conjuncts in terms:
-            cases[code] = cases[code] | reduce(self._both, conjuncts)
+            cases[code] = self._either(cases[code], reduce(self._both, conjuncts))
         return cases
 
     def _pick(self, node: Node) -> None:
@@ -177,10 +181,12 @@ class Diagrams:
             return
         tests = self._case_list(selector)
         if node.domain.kind == "bool":
-            self._truths[node] = reduce(or_, map(self._both, tests, map(self._truth, options)))
+            self._truths[node] = reduce(self._either, map(self._both, tests, map(self._truth, options)))
         elif by_bits(node):
             words = [resized(self._word(option), width_of(node.domain)) for option in options]
-            word = [reduce(or_, map(self._both, tests, column)) for column in zip(*words, strict=True)]
+            word = [
+                reduce(self._either, map(self._both, tests, column)) for column in zip(*words, strict=True)
+            ]
             self._bits[node] = self._trimmed(word, node.domain)
         else:
             terms = (
@@ -217,7 +223,7 @@ class Diagrams:
         if node not in self._bits:
             pairs = list(zip(node.domain.values, self._case_list(node), strict=True))
             self._bits[node] = [
-                reduce(or_, (case for value, case in pairs if value >> bit & 1), self.false)
+                reduce(self._either, (case for value, case in pairs if value >> bit & 1), self.false)
                 for bit in range(width_of(node.domain))
             ]
         return self._bits[node]
