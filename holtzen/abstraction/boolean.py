@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from holtzen.abstraction.prover import Cell
 from holtzen.ir.errors import Span
-from holtzen.ir.node import Node
+from holtzen.ir.node import TRUE, Node
 
 OPEN = "*"
 
@@ -30,8 +31,22 @@ class Decision:
         self.evidence = evidence
         """How many of the program's observations it is conditional on."""
         self.cells = cells
-        """True, False or OPEN for each joint value of the conditions that is not proved impossible."""
+        """True, False, OPEN or a flip, for each joint value of the conditions that is not proved impossible."""
         self.span = span
+
+
+def cells_from(count: int, possible: Container[Cell] | None) -> dict[Cell, bool | str]:
+    """From the joint values that `count` conditions and then the target may take. None means any."""
+    cells: dict[Cell, bool | str] = {}
+    for row in itertools.product((True, False), repeat=count + 1):
+        if possible is None or row in possible:
+            cells[row[:-1]] = OPEN if row[:-1] in cells else row[-1]
+    return cells
+
+
+def copy_of(name: str, node: Node, span: Span) -> Decision:
+    """The value of the variable that holds `node`."""
+    return Decision(node, {name: node}, TRUE, 0, {(True,): True, (False,): False}, span)
 
 
 class Assign(NamedTuple):
@@ -49,7 +64,12 @@ class If(NamedTuple):
     otherwise: list[Step]
 
 
-Step = Assign | Observe | If
+class While(NamedTuple):
+    value: Decision
+    body: list[Step]
+
+
+Step = Assign | Observe | If | While
 
 
 class BooleanProgram(NamedTuple):
@@ -62,6 +82,8 @@ def decisions(steps: Sequence[Step]) -> Iterator[Decision]:
         yield step.value
         if isinstance(step, If):
             yield from decisions([*step.then, *step.otherwise])
+        elif isinstance(step, While):
+            yield from decisions(step.body)
 
 
 class Test(NamedTuple):
@@ -139,6 +161,10 @@ def render(
                 if step.otherwise:
                     lines.append(indent + "} else {")
                     block(step.otherwise, indent + "  ")
+                lines.append(indent + "}")
+            elif isinstance(step, While):
+                emit("while (\0) {", step.value, indent)
+                block(step.body, indent + "  ")
                 lines.append(indent + "}")
             else:
                 emit(

@@ -10,8 +10,17 @@ from __future__ import annotations
 import itertools
 from collections.abc import Mapping, Sequence
 
-from holtzen.abstraction.boolean import OPEN, Assign, BooleanProgram, Decision, If, Observe, Step
-from holtzen.abstraction.prover import Cell, Prover
+from holtzen.abstraction.boolean import (
+    Assign,
+    BooleanProgram,
+    Decision,
+    If,
+    Observe,
+    Step,
+    cells_from,
+    copy_of,
+)
+from holtzen.abstraction.prover import Prover
 from holtzen.ir.errors import Span
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import FALSE, TRUE, Node, ancestors, components, is_soft
@@ -154,12 +163,7 @@ class _Builder:
             later = list(values.values())[place + 1 :]
             if later and old.op != "const" and self._related(later, {name: old}, guard):
                 copies[f"{name}, before"] = old
-                steps.append(
-                    Assign(
-                        f"{name}, before",
-                        Decision(old, {name: old}, guard, 0, {(True,): True, (False,): False}, span),
-                    )
-                )
+                steps.append(Assign(f"{name}, before", copy_of(name, old, span)))
             steps.append(Assign(name, decision))
             self.current[name] = node
         return steps
@@ -212,11 +216,7 @@ class _Builder:
             possible = self.owner.prover.possible_cells(
                 [*conditions.values(), target], [guard, *self._facts()]
             )
-        cells: dict[Cell, bool | str] = {}
-        for row in itertools.product((True, False), repeat=len(conditions) + 1):
-            if possible is None or row in possible:
-                cells[row[:-1]] = OPEN if row[:-1] in cells else row[-1]
-        return Decision(target, conditions, guard, self.seen, cells, span)
+        return Decision(target, conditions, guard, self.seen, cells_from(len(conditions), possible), span)
 
 
 def _positive(guards: Sequence[Node]) -> Node | None:

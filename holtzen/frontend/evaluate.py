@@ -73,9 +73,8 @@ class Evaluation:
         predicates = [parse_predicate(source) for source in sources]
         machine.names = lambda: {cell: name for name, cell in variables.items()}
         model.declare(machine, variables)
-        watcher = Watcher(
-            machine, variables, predicates, {*variables, *model.names()} if predicates else set()
-        )
+        watching = predicates or machine.plans.followed
+        watcher = Watcher(machine, variables, predicates, {*variables, *model.names()} if watching else set())
         code, scope = model.compile(machine, variables, watcher)
         watcher.require_known_names()
         code(frame)
@@ -112,6 +111,7 @@ class Evaluation:
             soft=machine.graph.soft,
             adversarial=machine.adversarial,
             calls=machine.calls,
+            rounds=machine.rounds,
             cuts=machine.cuts,
         )
 

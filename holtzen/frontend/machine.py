@@ -21,6 +21,7 @@ from holtzen.ir.program import Assume, Call, Check, Cut, Guards, Observation, St
 
 if TYPE_CHECKING:
     from holtzen.frontend.columns import Columns
+    from holtzen.ir.procedures import Round
 
 MOST_STEPS = 10_000_000
 """Loop iterations and calls in one program."""
@@ -119,6 +120,9 @@ class Machine:
         self.cuts: list[Cut] = []
         self.names: Callable[[], dict[Cell, str]] = dict
         """Of the top-level variables."""
+        self.predicates: Callable[[], dict[str, Node]] = dict
+        """The present value of each one that is followed through loops."""
+        self.rounds: dict[Node, Round] = {}
         self.reward = self.cell(0)
         self.checked: dict[Any, Any] = {}
         """What was made from constant parameters that have passed their checks."""

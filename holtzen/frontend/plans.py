@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Literal, NoReturn
 
 Plan = Literal["if endless", "try", "unroll", "summarise"]
@@ -34,6 +34,8 @@ class Plans(dict[Hashable, Plan]):
         self.summarises_every_loop = False
         self.carries_reward = False
         """Whether the reward is a variable like any other, which is right only if every run ends."""
+        self.followed: Sequence[str] | None = None
+        """If predicates are followed through loops: the expressions that join the user's own there."""
 
     def changed(self, change: Callable[[Plans], None]) -> Plans:
         twin = copy.copy(self)
@@ -43,6 +45,9 @@ class Plans(dict[Hashable, Plan]):
 
     def carry_reward(self) -> None:
         self.carries_reward = True
+
+    def follow(self, expressions: Sequence[str]) -> None:
+        self.followed = expressions
 
     def cut_all(self) -> None:
         self.failures |= {site: "its states cannot be listed" for site in self if self.wants_summary(site)}

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from holtzen.frontend.compiler import Code
 from holtzen.frontend.expressions import Expressions
 from holtzen.frontend.machine import Machine
+from holtzen.frontend.plans import Unsummarised
 from holtzen.frontend.scopes import PREDEFINED, Frame, Globals, Scope, bound_names
 from holtzen.frontend.syntax import parse_expression, read_source
 from holtzen.ir.errors import InputError, Source, Span, nearest
@@ -63,6 +65,10 @@ class Watcher:
         self.top_level = top_level | set(PREDEFINED)
         self._codes: dict[Scope, dict[str, Code]] = {}
         self._updates = 0
+        self._open: list[tuple[Scope, Frame]] = [(Scope(None), Frame([], None))]
+        """The top level, and each call that is within a compound statement."""
+        if machine.plans.followed is not None:
+            machine.predicates = self._in_loop
 
     def _locals_of(self, predicate: Predicate) -> list[ast.Name]:
         return [name for name in free_names(predicate.tree) if name.id not in self.top_level]
@@ -116,6 +122,45 @@ class Watcher:
             return result
 
         return run if codes else code
+
+    def around(self, scope: Scope, code: Code) -> Code:
+        """A compound statement, during which loops can read the predicates over its function's locals."""
+
+        def run(frame: Frame) -> Any:
+            self._open.append((scope, frame))
+            try:
+                return code(frame)
+            finally:
+                self._open.pop()
+
+        return run if self.machine.plans.followed is not None and scope.parent else code
+
+    @cached_property
+    def _further(self) -> dict[str, Code]:
+        """The expressions that the plans add, where they are not predicates already."""
+        codes, known = {}, {ast.dump(own.tree) for own in self.predicates}
+        for text in self.machine.plans.followed or ():
+            with suppress(InputError):
+                own = parse_predicate(Source("<query>", f"({text})"))
+                if ast.dump(own.tree) not in known and not self._locals_of(own):
+                    codes[text] = Expressions(self.machine, own.source, self.globals, Scope(None)).test(
+                        own.tree
+                    )
+        return codes
+
+    def _in_loop(self) -> dict[str, Node]:
+        """One that cannot be evaluated on a loop's variables is left out, so that it does not unroll the loop."""
+        machine, values = self.machine, {}
+        effects = machine.effects
+        sets = [(self._in_scope(scope), frame) for scope, frame in self._open]
+        for codes, frame in [*sets, (self._further, self._open[0][1])]:
+            for name, code in codes.items():
+                with suppress(InputError, Unsummarised):
+                    node = machine.attempt(partial(code, frame))[0]
+                    if machine.effects == effects:
+                        values[name] = node or FALSE
+                machine.effects = effects
+        return values
 
     def final_values(self, scope: Scope, frame: Frame) -> dict[str, Node]:
         """The value of each top-level predicate. One that would crash is false, unless it is ill-typed."""

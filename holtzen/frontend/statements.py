@@ -47,7 +47,9 @@ class Statements(Expressions):
 
     def block(self, body: Sequence[ast.stmt]) -> Code:
         codes = [
-            self.compile(node) if isinstance(node, _COMPOUND) else self._watched(node, self.compile(node))
+            self.watcher.around(self.scope, self.compile(node))
+            if isinstance(node, _COMPOUND)
+            else self._watched(node, self.compile(node))
             for node in body
         ]
         if len(codes) == 1:

@@ -6,6 +6,7 @@ gives them. What it then leaves is a `Procedure`.
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -20,7 +21,7 @@ from holtzen.frontend.unrolling import Loop
 from holtzen.frontend.values import Cell, Container, Value
 from holtzen.ir.domain import BOOLEAN
 from holtzen.ir.node import FALSE, TRUE, Node, ancestors, next_serial, shape_key
-from holtzen.ir.procedures import RETURNED, UNNAMED, Procedure, invoke, is_return, result, variable
+from holtzen.ir.procedures import RETURNED, UNNAMED, Procedure, Round, invoke, is_return, result, variable
 from holtzen.ir.program import Observation
 
 if TYPE_CHECKING:
@@ -154,6 +155,9 @@ class _Summary:
             self.machine.plans[self.site] = "unroll"
         return self.machine.plans[self.site] != "unroll"
 
+    def _note(self, call: Node) -> None:
+        """Record what an abstraction needs to know of this invocation."""
+
     def run(self, state: State) -> dict[Slot, Value]:
         """Invoke the procedure here, and give its outputs. There are none if it never comes back."""
         machine, span = self.machine, self.procedure.span
@@ -163,7 +167,7 @@ class _Summary:
             *self.inputs.nodes(state),
             *self.captured,
         ]
-        call = invoke(self.procedure, args, span)
+        self._note(call := invoke(self.procedure, args, span))
         machine.write(self._reward, 0)
         machine.observations.append(Observation(result(call, RETURNED, BOOLEAN), span))
         machine.effects += 1
@@ -182,6 +186,7 @@ class _Rounds(_Summary):
         self.loop = loop
         self.exits: dict[Exit, tuple[Cell, Cell]] = {}
         """For each place outside that it jumps to: whether it has, and with what value."""
+        self.round = Round(self.procedure, 0, machine.predicates(), {}, {})
 
     def _round(self, _: object) -> dict[Any, Value]:
         machine, loop = self.machine, self.loop
@@ -196,18 +201,30 @@ class _Rounds(_Summary):
             jump = machine.branch(loop.test(), loop.body, partial(Jump, loop.done))
             return redirected(jump) if jump else None
 
+        self.round.head.update(machine.predicates())
         machine.barrier = redirected
         machine.gather(end := Exit(machine), one_round)
+        self.round.tail.update(machine.predicates())
         self.procedure.again = self.graph.negate(
             self.graph.any_of(own.value for own, _ in self.exits.values())
         )
         return {cell: cell.value for pair in self.exits.values() for cell in pair}
 
     def one_pass(self) -> Pass:
+        self.round = self.round._replace(start=next_serial(), head={}, tail={})
         ends, again = self.run_body(self._round), self.procedure.again
         onward = [State({cell: end.values[cell] for cell in self.cells}, again, self.opened) for end in ends]
         left = [end._replace(condition=self.graph.negate(again)) for end in ends]
         return [self.state({}), *onward * (again is not FALSE)], left * (again is not TRUE)
+
+    def _close(self) -> None:
+        self.round = self.round._replace(body=copy.copy(self.procedure))
+        self.round.body.inputs = list(self.procedure.inputs)
+        super()._close()
+
+    def _note(self, call: Node) -> None:
+        if self.machine.plans.followed is not None:
+            self.machine.rounds[call] = self.round
 
     def leave(self) -> Jump:
         roots = [*self.procedure.inputs, *self.procedure.results, *self.procedure.roots]

@@ -19,7 +19,8 @@ from holtzen.inference.results import Result
 from holtzen.inference.runs import Scenario
 from holtzen.inference.solver import Joint, Posterior, Solver
 from holtzen.ir.errors import InputError, NoAnswer, Span
-from holtzen.ir.program import Program
+from holtzen.ir.procedures import invocations
+from holtzen.ir.program import Program, Query
 
 
 class Pipeline:
@@ -93,9 +94,11 @@ class Pipeline:
             raise InputError(
                 "there is nothing to abstract over", self.start, "Give --predicate, --predicates or --query."
             )
-        program = Abstractor(self.program, self.prover, keep_observes=nondeterministic).abstract(queries)
         if nondeterministic:
-            return render(program)
+            return render(self.with_open_choices(queries))
+        program = Abstractor(self.program, self.prover).abstract(queries)
+        if invocations(self.program.observations):
+            program.notes.insert(0, "A program with loops is one step. --nondeterministic keeps its loops.")
         if self.program.adversarial:
             raise InputError(
                 "a program with nondet() has no probabilities to solve", self.start, "Use --nondeterministic."
@@ -106,6 +109,10 @@ class Pipeline:
         ]
         scenarios = refine([chance.measure() for chance in chances], self.planner.workers)
         return Reporter(solved, scenarios, self.start.source).abstractions()[0].text
+
+    def with_open_choices(self, queries: Sequence[Query]) -> BooleanProgram:
+        """The Boolean program with `*` for what the predicates do not decide."""
+        return Abstractor(self.program, self.prover, keep_observes=True).abstract(queries)
 
     def _solve(
         self, programs: Sequence[BooleanProgram], questions: Sequence[Question]

@@ -138,6 +138,11 @@ def is_soft(node: Node) -> bool:
     return not node.domain.size and node.op not in WEIGHT_OPS
 
 
+def can_weigh(node: Node) -> bool:
+    """Whether evidence that rests on the node weighs runs, instead of rejecting them."""
+    return node.op in WEIGHT_OPS or (node.op == "eq" and "real" in (arg.domain.kind for arg in node.args))
+
+
 def graft(
     nodes: Iterable[Node], replace: Callable[[Node, tuple[Node, ...]], Node | None]
 ) -> dict[Node, Node]:

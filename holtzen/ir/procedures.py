@@ -7,7 +7,7 @@ leaves through "result" nodes.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from holtzen.ir.domain import Domain, Scalar, reals
 from holtzen.ir.errors import Span
@@ -62,6 +62,19 @@ class Procedure:
         self.checks = [own._replace(happens=new(own.happens)) for own in self.checks]
         self.reward, self.again = new(self.reward), new(self.again)
         self.updates, self.outputs = list(map(new, self.updates)), list(map(new, self.outputs))
+
+
+class Round(NamedTuple):
+    """A loop as one invocation runs it, with the value of each predicate at three places."""
+
+    body: Procedure
+    """It reads the caller's nodes as they are, not through inputs."""
+    start: int
+    """The caller's nodes have lower serial numbers than this, and the body's own have higher ones."""
+    before: dict[str, Node]
+    head: dict[str, Node]
+    tail: dict[str, Node]
+    """At the end of a round, whether or not another follows. It is empty if no run gets there."""
 
 
 def variable(name: str, domain: Domain) -> Node:

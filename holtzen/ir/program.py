@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from holtzen.ir.errors import Span
 from holtzen.ir.node import Node
+
+if TYPE_CHECKING:
+    from holtzen.ir.procedures import Round
 
 Guards = tuple[Node, ...]
 """The conditions of the enclosing random branches, outermost first."""
@@ -110,3 +113,5 @@ class Program(NamedTuple):
     """Whether every run crashed or was rejected before the end."""
     calls: Sequence[Call] = ()
     cuts: Sequence[Cut] = ()
+    rounds: Mapping[Node, Round] = {}
+    """For each invocation of a loop, if the plans follow predicates through loops."""

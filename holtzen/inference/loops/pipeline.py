@@ -10,8 +10,9 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
+from holtzen.abstraction.boolean import BooleanProgram
 from holtzen.analysis.domains.reward import NoRun
 from holtzen.analysis.findings import Analysis, Finding
 from holtzen.frontend.plans import Plans
@@ -21,7 +22,7 @@ from holtzen.inference.planner import Planner
 from holtzen.inference.possibility import Possibility, with_fair_adversary
 from holtzen.inference.results import Abstraction, Answer, Part, Result
 from holtzen.ir.errors import InputError, NoAnswer, Span
-from holtzen.ir.node import RANDOM_OPS, WEIGHT_OPS, Node, ancestors, tainted
+from holtzen.ir.node import RANDOM_OPS, Node, ancestors, can_weigh, tainted
 from holtzen.ir.procedures import invocations, is_return, procedures
 from holtzen.ir.program import Program, Query
 
@@ -33,11 +34,7 @@ _FEW_DRAWS = 16
 
 def has_densities(program: Program) -> bool:
     """Whether some evidence is about a continuous value, so that it weighs runs instead of rejecting them."""
-    return any(
-        node.op in WEIGHT_OPS
-        or (node.op == "eq" and "real" in (node.args[0].domain.kind, node.args[1].domain.kind))
-        for node in ancestors(own.holds for own in program.observations)
-    )
+    return any(map(can_weigh, ancestors(own.holds for own in program.observations)))
 
 
 def without_densities(program: Program) -> Program:
@@ -87,6 +84,15 @@ class LoopPipeline(Rereading):
             self._parts,
             lambda: [one for own in self._abstractions for one in own()],
         )
+
+    def with_open_choices(self, queries: Sequence[Query]) -> BooleanProgram:
+        if not self.analysis.has_loops:
+            return super().with_open_choices(queries)
+        from holtzen.abstraction.looping import abstract_loops
+
+        atoms = [name for query in queries if query.subject == "values" for name in query.atoms]
+        again = self.reread(partial(Plans.follow, expressions=atoms), queries)
+        return abstract_loops(again.program, self.start)
 
     def _swayed(self) -> Callable[[Query], bool]:
         def chooses(node: Node) -> bool:

@@ -1,0 +1,107 @@
+"""What the variables of a Boolean program stand for at one place in it, and what they decide there."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+from holtzen.abstraction.boolean import Decision, cells_from
+from holtzen.abstraction.prover import Prover
+from holtzen.ir.errors import Span
+from holtzen.ir.node import RANDOM_OPS, TRUE, Node
+
+LEAVES = RANDOM_OPS | {"variable", "result"}
+"""The nodes that are no function of their arguments."""
+
+_MOST_CONDITIONS = 8
+_FEWEST_CONDITIONS = 3
+_CELLS_AT_FULL_WIDTH = 6000
+"""Once Z3 has listed this many, decisions read fewer variables, which costs precision but not truth."""
+_MOST_FACTS = 50
+_MOST_NODES = 300
+
+
+class Reach(NamedTuple):
+    """Where a walk from a node towards the draws stops."""
+
+    names: list[str]
+    """At the nodes that these variables hold."""
+    hidden: set[Node]
+    """At these leaves, which none does."""
+
+
+def reach(starts: Iterable[Node], holders: Mapping[Node, str]) -> Reach:
+    found, seen, pending = Reach([], set()), set[Node](), deque(starts)
+    while pending and len(seen) < _MOST_NODES:
+        node = pending.popleft()
+        if node.op == "const" or node in seen:
+            continue
+        seen.add(node)
+        if node in holders:
+            found.names.append(holders[node])
+        elif node.op in LEAVES:
+            found.hidden.add(node)
+        else:
+            pending += node.args
+    return found
+
+
+class Knowledge:
+    def __init__(self, span: Span) -> None:
+        self.held: dict[str, Node] = {}
+        """The node whose value each variable has."""
+        self.facts: list[Node] = []
+        """True on every run that gets here."""
+        self._span = span
+        self._prover = Prover()
+        self._cells = 0
+        self._leaves: dict[Node, set[Node]] = {}
+
+    @property
+    def holders(self) -> dict[Node, str]:
+        return {node: name for name, node in self.held.items()}
+
+    def decide(self, target: Node, preferred: Collection[str] = ()) -> Decision:
+        """`target` as far as the variables that bear on it most decide it."""
+        span = target.span or self._span
+        if target.op == "const":
+            return Decision(target, {}, TRUE, 0, {(): bool(target.data)}, span)
+        most = _MOST_CONDITIONS if self._cells < _CELLS_AT_FULL_WIDTH else _FEWEST_CONDITIONS
+        conditions = {name: self.held[name] for name in self._bearing_on(target, preferred)[:most]}
+        leaves = {leaf for node in (target, *conditions.values()) for leaf in self._leaves_of(node)}
+        facts = []
+        for fact in reversed(self.facts[-_MOST_FACTS:]):
+            if not leaves.isdisjoint(self._leaves_of(fact)):
+                facts.append(fact)
+                leaves |= self._leaves_of(fact)
+        possible = self._prover.possible_cells([*conditions.values(), target], facts)
+        self._cells += len(possible) if possible is not None else 1 << _MOST_CONDITIONS
+        return Decision(target, conditions, TRUE, 0, cells_from(len(conditions), possible), span)
+
+    def _leaves_of(self, node: Node) -> set[Node]:
+        if node not in self._leaves:
+            self._leaves[node] = reach([node], {}).hidden
+        return self._leaves[node]
+
+    def _bearing_on(self, target: Node, preferred: Collection[str]) -> list[str]:
+        """The variables that it is made from, then those that tell of its hidden leaves, the nearest first."""
+        holders = self.holders
+        names, hidden = reach([target], holders)
+        facts = [reach([fact], holders) for fact in reversed(self.facts[-_MOST_FACTS:])] if hidden else []
+        others = sorted(list(holders)[::-1], key=lambda node: holders[node] not in preferred)
+        new = set(hidden)
+        while new and len(names) < _MOST_CONDITIONS:
+            linked = [node for node in others if holders[node] not in names and new & self._leaves_of(node)]
+            further = [own for own in facts if new & own.hidden]
+            direct = [name for own in further for name in own.names]
+            further += [reach(node.args, holders) for node in linked if node.op not in LEAVES]
+            names += [
+                *direct,
+                *map(holders.__getitem__, linked),
+                *(name for own in further for name in own.names),
+            ]
+            names = list(dict.fromkeys(names))
+            new = {leaf for own in further for leaf in own.hidden} - hidden
+            hidden |= new
+        return names
