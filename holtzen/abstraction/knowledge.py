@@ -89,7 +89,7 @@ class Knowledge:
         holders = self.holders
         names, hidden = reach([target], holders)
         facts = [reach([fact], holders) for fact in reversed(self.facts[-_MOST_FACTS:])] if hidden else []
-        others = sorted(list(holders)[::-1], key=lambda node: holders[node] not in preferred)
+        others = sorted(holders, key=lambda node: (holders[node] not in preferred, -node.serial))
         new = set(hidden)
         while new and len(names) < _MOST_CONDITIONS:
             linked = [node for node in others if holders[node] not in names and new & self._leaves_of(node)]

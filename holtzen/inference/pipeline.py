@@ -90,14 +90,15 @@ class Pipeline:
                     query.span,
                     "Compare it with a value, as in x < 3.",
                 )
-        if not queries and not self.program.statements:
+        loops = invocations(self.program.observations)
+        if not (queries or self.program.statements or (loops and nondeterministic)):
             raise InputError(
                 "there is nothing to abstract over", self.start, "Give --predicate, --predicates or --query."
             )
         if nondeterministic:
             return render(self.with_open_choices(queries))
         program = Abstractor(self.program, self.prover).abstract(queries)
-        if invocations(self.program.observations):
+        if loops:
             program.notes.insert(0, "A program with loops is one step. --nondeterministic keeps its loops.")
         if self.program.adversarial:
             raise InputError(
@@ -110,8 +111,8 @@ class Pipeline:
         scenarios = refine([chance.measure() for chance in chances], self.planner.workers)
         return Reporter(solved, scenarios, self.start.source).abstractions()[0].text
 
-    def with_open_choices(self, queries: Sequence[Query]) -> BooleanProgram:
-        """The Boolean program with `*` for what the predicates do not decide."""
+    def with_open_choices(self, queries: Sequence[Query], conditions: Sequence[str] = ()) -> BooleanProgram:
+        """The Boolean program with `*` for what is not decided. In loops, the `conditions` are predicates too."""
         return Abstractor(self.program, self.prover, keep_observes=True).abstract(queries)
 
     def _solve(

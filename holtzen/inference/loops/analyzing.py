@@ -7,12 +7,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from holtzen.abstraction.boolean import render
 from holtzen.analysis.findings import DOMAINS, Analysis, Finding
 from holtzen.analysis.hypergraph import Reward
 from holtzen.frontend.plans import Plans
 from holtzen.inference.loops import describing
+from holtzen.inference.loops.abstracting import Abstracted
 from holtzen.inference.loops.pipeline import (
     analysed,
+    has_densities,
     is_informative,
     is_small,
     nothing_proved,
@@ -74,11 +77,20 @@ def analyze(model: Model, queries: Sequence[Source], given: Sequence[Source], do
     program = pipeline.program
     analysis = Analysis(without_densities(program), domains)
     report = Analysed([], [], list(_summaries(model, given, domains)), [])
+    abstracted = None
+    if model.predicates and not program.cuts:
+        chances = [query for query in program.queries if query.kind == "probability"]
+        text = render(pipeline.with_open_choices(chances, [own.text for own in given]))
+        report.summaries.append(Section("The Boolean program", text.splitlines()))
+        if analysis.has_loops and not has_densities(program):
+            analysis = abstracted = Abstracted(program, domains, text, model.options)
+    elif model.predicates:
+        report.summaries.append(Section("The Boolean program", [f"there is none: {program.cuts[0].reason}"]))
 
     def by_engines(query: Query) -> Answer:
         result = model.asked([Source("<query>", query.text)], given).infer()
         report.subqueries += result.subqueries
-        return result.answers[0]
+        return abstracted.narrowed(result.answers[0], query) if abstracted else result.answers[0]
 
     def by_domains(query: Query) -> Answer:
         start = time.perf_counter()
@@ -97,7 +109,7 @@ def analyze(model: Model, queries: Sequence[Source], given: Sequence[Source], do
             else [by_domains]
             if domain
             else [by_domains, by_engines]
-            if whole
+            if whole or (abstracted and abstracted.settles(query))
             else [by_engines, by_domains]
         )
         try:

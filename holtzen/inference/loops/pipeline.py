@@ -85,13 +85,15 @@ class LoopPipeline(Rereading):
             lambda: [one for own in self._abstractions for one in own()],
         )
 
-    def with_open_choices(self, queries: Sequence[Query]) -> BooleanProgram:
+    def with_open_choices(self, queries: Sequence[Query], conditions: Sequence[str] = ()) -> BooleanProgram:
         if not self.analysis.has_loops:
             return super().with_open_choices(queries)
         from holtzen.abstraction.looping import abstract_loops
 
         atoms = [name for query in queries if query.subject == "values" for name in query.atoms]
-        again = self.reread(partial(Plans.follow, expressions=atoms), queries)
+        again = self.reread(partial(Plans.follow, expressions=[*atoms, *conditions]), queries)
+        if again.program.cuts:
+            raise NoAnswer("the predicates cannot be followed through this loop", again.program.cuts[0].span)
         return abstract_loops(again.program, self.start)
 
     def _swayed(self) -> Callable[[Query], bool]:
