@@ -208,6 +208,6 @@ def test_long_programs(step):
 
 
 def test_a_wrong_certificate_is_not_believed(monkeypatch):
-    monkeypatch.setattr(farkas, "_optimum", lambda _, first, count, least: dict.fromkeys(range(-count, 0), 0))
+    monkeypatch.setattr(farkas, "_optimum", lambda _, first, count, *rest: dict.fromkeys(range(-count, 0), 0))
     assert bounds(DOWNHILL, "terminates") == (0, 1)
     assert bounds(DOWNHILL, "E[t]").high == inf

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection
-from functools import cached_property
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import cached_property, wraps
 
 from holtzen.analysis.domains.invariants.farkas import LinearProgram
-from holtzen.analysis.domains.invariants.polynomials import ONE, Poly, between
+from holtzen.analysis.domains.invariants.polyhedra import UNSUPPORTED
+from holtzen.analysis.domains.invariants.polynomials import ONE, ZERO, between
 from holtzen.analysis.domains.invariants.potentials import Goal, Potential
 from holtzen.analysis.domains.invariants.stopping import require_floor, require_short_steps
 from holtzen.analysis.domains.invariants.system import System
@@ -21,33 +23,45 @@ def degrees(system: System) -> tuple[int, ...]:
     return (1, 2) if system.cycles and len(system.routes) <= _MOST_QUADRATIC_LOCATIONS else (1,)
 
 
+def _proved(attempt: Callable[[Ending], bool]) -> cached_property[bool]:
+    """A property that is false where its proof is too costly."""
+
+    @wraps(attempt)
+    def tried(ending: Ending) -> bool:
+        with suppress(*UNSUPPORTED):
+            return attempt(ending)
+        return False
+
+    return cached_property(tried)
+
+
 class Ending:
     """Each property is true only if it is proved."""
 
     def __init__(self, system: System) -> None:
         self.system = system
 
-    @cached_property
+    @_proved
     def is_certain(self) -> bool:
         system = self.system
         if self._has_linear_ranking or (not system.calls and all(map(self._is_left, system.cycles))):
             return True
         return self.has_finite_mean
 
-    @cached_property
+    @_proved
     def has_finite_mean(self) -> bool:
         return self._has_linear_ranking or (
             2 in degrees(self.system) and not self.has_infinite_mean and self._ranks(_STEPS, 2)
         )
 
-    @cached_property
+    @_proved
     def has_light_tails(self) -> bool:
         """A ranking whose rises have light tails gives an exponential supermartingale."""
         return not self.system.cycles or any(
             self._ranks(_STEPS, own, light=True) for own in degrees(self.system)
         )
 
-    @cached_property
+    @_proved
     def has_infinite_mean(self) -> bool:
         """With a finite mean, optional stopping would show that a payment of 0 is worth at most -1."""
         if self._has_linear_ranking:
@@ -58,7 +72,7 @@ class Ending:
         lp.require(self.system.start.facts, -potential.start - 1)
         return lp.solve() is not None
 
-    @cached_property
+    @_proved
     def _has_linear_ranking(self) -> bool:
         return not self.system.cycles or self._ranks(_STEPS, 1)
 
@@ -78,7 +92,7 @@ class Ending:
             for fact in between(0, fall, 1):
                 lp.require((), fact.form)
         require_floor(self.system, lp, Potential(self.system, lp, Goal(visit=falls.__getitem__), 1, falls))
-        values = lp.solve(-sum(falls.values(), Poly({})))
+        values = lp.solve(-sum(falls.values(), ZERO))
         rest = [own for own in cycle if not (values and falls[own].substituted(values).offset)]
         if len(rest) < len(cycle):
             return all(map(self._is_left, self.system.cycles_among(rest)))

@@ -10,8 +10,6 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
-from functools import cache
-from typing import Any
 
 from holtzen.analysis.bounds import Number
 from holtzen.analysis.domains.invariants.polyhedra import Budget
@@ -19,6 +17,7 @@ from holtzen.analysis.domains.invariants.polynomials import Facts, Monomial, Pol
 
 _RESOURCE_LIMIT = 3_000_000
 """Z3's own count of work."""
+_COST_OF_GIVING_UP = 400_000
 _MOST_UNKNOWNS = 6_000
 
 
@@ -57,10 +56,10 @@ class LinearProgram:
                 self._count += 1
                 terms.update({(-self._count, *own): -scale for own, scale in form.terms.items()})
             remainders.append(Poly(terms))
-            self._budget.spend(len(terms))
+            self._budget.spend(4 * len(terms))
             if self._count > _MOST_UNKNOWNS:
                 return None
-        numbers = _optimum(remainders, first, self._count, least)
+        numbers = _optimum(remainders, first, self._count, least, self._budget)
         if numbers is None or any(numbers[-own] < 0 for own in range(first + 1, self._count + 1)):
             return None
         values = {own: constant(number) for own, number in numbers.items()}
@@ -92,14 +91,9 @@ def coefficients(poly: Poly) -> dict[Monomial, Poly]:
     return {own: Poly(terms) for own, terms in found.items()}
 
 
-@cache
-def _z3() -> Any:
-    import z3
-
-    return z3
-
-
-def _optimum(remainders: list[Poly], first: int, count: int, least: Poly | None) -> dict[int, Number] | None:
+def _optimum(
+    remainders: list[Poly], first: int, count: int, least: Poly | None, budget: Budget
+) -> dict[int, Number] | None:
     lines = [f"(declare-const u{own} Real)" for own in range(1, count + 1)]
     lines += [f"(assert (>= u{own} 0.0))" for own in range(first + 1, count + 1)]
     for remainder in remainders:
@@ -109,16 +103,19 @@ def _optimum(remainders: list[Poly], first: int, count: int, least: Poly | None)
         ]
     if least is not None and not least.is_constant:
         lines.append(f"(minimize {_text(least)})")
-    z3 = _z3()
+    import z3
+
     # Threads that share a context abort the process.
     optimiser = z3.Optimize(ctx=z3.Context())
     optimiser.set("rlimit", _RESOURCE_LIMIT)
     optimiser.set("ctrl_c", False)  # Otherwise Z3 takes Ctrl-C for itself.
     try:
         optimiser.from_string("".join(lines))
-        if optimiser.check() != z3.sat:
-            return None
+        verdict = optimiser.check()
     except z3.Z3Exception:
+        verdict = z3.unknown
+    if verdict != z3.sat:
+        budget.spend(_COST_OF_GIVING_UP * (verdict == z3.unknown))
         return None
     model = optimiser.model()
     numbers: dict[int, Number] = dict.fromkeys(range(-count, 0), 0)

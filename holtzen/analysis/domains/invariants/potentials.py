@@ -216,10 +216,10 @@ class Potential:
         return cases
 
     def _mixed(self, chance: Poly | None, ends: Bounds, yes: Poly, no: Poly) -> list[Poly]:
-        self._system.budget.spend(len(yes.terms) + len(no.terms))
+        self._system.budget.spend(2 * (len(yes.terms) + len(no.terms)))
         if chance is not None and ends.low != ends.high and (yes - no).degree < self._degree:
             return [no + (yes - no) * chance]
-        return list(dict.fromkeys(combination([(own, yes), (1 - own, no)]) for own in ends))
+        return list(dict.fromkeys(combination([(own, yes), (1 - own, no)]) for own in dict.fromkeys(ends)))
 
     def _averaged(self, cases: list[_Case], draws: list[Draw], facts: Facts) -> list[_Case]:
         if luck := self._goal.luck:

@@ -62,9 +62,7 @@ class Invariants:
 
     def has_light_tails(self) -> bool:
         """Whether the number of steps is proved to have exponential tails."""
-        with suppress(*UNSUPPORTED):
-            return self._ending is not None and self._ending.has_light_tails
-        return False
+        return self._ending is not None and self._ending.has_light_tails
 
     def unrefuted_checks(self) -> list[Check]:
         """The crashes, inside procedures too, that the supporting invariants do not rule out."""

@@ -192,6 +192,5 @@ class _Writer:
 
 def _is_shown(variable: Node) -> bool:
     """Whether it is a number with a name from the source, rather than one of the front end's own."""
-    name, domain = variable.data, variable.domain
-    internal = name in (UNNAMED, "_") or name.startswith("type(") or (name == "state" and domain.size == 1)
-    return domain.numeric and not internal
+    name = variable.data
+    return variable.domain.numeric and name != "_" and not name.startswith((UNNAMED, "type("))
