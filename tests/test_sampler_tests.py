@@ -97,18 +97,21 @@ def test_the_sample_counts_of_the_pair_test():
     assert (rejected.verdict, rejected.rejected_by) == ("REJECT", "pairs") and rejected.samples < 250
 
 
-def test_the_audit_catches_a_sampler_that_is_fair_only_on_kernels():
+@pytest.mark.parametrize("fault", ["stuck", "tied"])
+def test_the_audit_catches_a_sampler_that_is_fair_only_on_kernels(fault):
+    """One variable of 200 is always true, or always equal to another."""
+
     def two_faced(formula, n, seed):
         rows = holtzen.sample(formula, n=n, seed=seed).rows
-        if formula.variables == FREE.variables:
-            rows[:, 1:6] = rows[:, :1]  # Every variable alone is still fair.
+        if formula.variables == 200:
+            rows[:, 7] = True if fault == "stuck" else rows[:, 100]
         return rows
 
-    assert test_sampler(FREE, two_faced, audit=False, delta=0.1).verdict == "ACCEPT"
-    report = test_sampler(FREE, two_faced, delta=0.1)
+    report = test_sampler("p cnf 200 0\n", two_faced, delta=0.05)
     assert (report.verdict, report.rejected_by) == ("REJECT", "audit") and "as the audit shows" in repr(
         report
     )
+    assert report.tests["pairs"]["verdict"] == "ACCEPT"
 
 
 def test_weighted_targets():

@@ -21,7 +21,6 @@ from holtzen.ir.program import Query
 
 _FIRST_DRAWS = 64
 _MOST_DRAWS = 1 << 16
-_PAIR_DRAWS = 64
 _STRING_OR_INFINITY = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|\binf\b""")
 
 
@@ -101,7 +100,8 @@ class Program:
         """Whether any draw so far was resampled, and so is not exactly independent."""
         self._model, self._data, self._generator = model, data, generator
         self._stock: list[Any] = []
-        self._pair_stocks: dict[frozenset[Hashable], list[Any]] = {}
+        self._pair_stocks: dict[frozenset[Hashable], tuple[list[Any], int]] = {}
+        """For each pair: its unused draws, and how many to make next."""
         self._batch = _FIRST_DRAWS
         self._log_weights: dict[Hashable, float] | None = {}
 
@@ -168,17 +168,19 @@ class Program:
         return self._log_weights[key]
 
     def gives_first(self, x: Any, y: Any) -> bool:
-        stock = self._pair_stocks.setdefault(frozenset(map(key_of, (x, y))), [])
+        pair = frozenset(map(key_of, (x, y)))
+        stock, batch = self._pair_stocks.get(pair, ([], _FIRST_DRAWS))
         if not stock:
-            stock += self._pair_draws(x, y)
+            stock = self._pair_draws(x, y, batch)
+            self._pair_stocks[pair] = stock, min(2 * batch, _MOST_DRAWS)
         return key_of(stock.pop()) == key_of(x)
 
-    def _pair_draws(self, x: Any, y: Any) -> list[Any]:
+    def _pair_draws(self, x: Any, y: Any, count: int) -> list[Any]:
         if self._draws_anew:
             cause = f"{self.on} makes draws of its own, so {self.name} cannot be conditioned on it"
             raise InputError(cause, self.query.span, "Assign it to a variable in the program, and name that.")
         try:
-            return self._sample(_PAIR_DRAWS, [f"{self._equals(x)} or {self._equals(y)}"])
+            return self._sample(count, [f"{self._equals(x)} or {self._equals(y)}"])
         except (NoAnswer, ImpossibleEvidence):
             cause = f"the engines cannot condition {self.name} on two values of {self.on}"
             raise NoAnswer(

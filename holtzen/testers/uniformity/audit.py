@@ -18,7 +18,10 @@ from holtzen.testers.uniformity.trial import Finding, Trial
 TRAINING = 500
 _FIRST_HELD_OUT = 150
 _MOST_HELD_OUT = 5000
-_RIDGE = 0.1
+_MOST_COLUMNS = 2000
+_MOST_FEATURES = 500
+_EMPHASIS = 20
+_RIDGE = 1
 
 
 def audit(trial: Trial, tolerances: Tolerances, false_rejection: float) -> Finding:
@@ -47,24 +50,49 @@ def audit(trial: Trial, tolerances: Tolerances, false_rejection: float) -> Findi
     return Finding(verdict, [*reasons, words], evidence | marginal)
 
 
-def _trained(ours: Array, theirs: Array) -> Callable[[Array], Array]:
-    """Ridge regression. Its kernel sees single variables, pairs of them, and whole solutions that recur."""
-    rows = np.concatenate([ours, theirs])
-    varying = rows.any(axis=0) & ~rows.all(axis=0)
-    centre, width = rows[:, varying].mean(axis=0), max(int(varying.sum()), 1)
-    scale = np.sqrt(centre * (1 - centre) * width)
-    known = (rows[:, varying] - centre) / scale
-    lengths = np.square(known).sum(axis=1)
+def _features(ours: Array, theirs: Array) -> tuple[Array, Array]:
+    """Pairs of columns whose agreement tells the sides apart beyond chance, each with its share of the evidence.
 
-    def similarities(new: Array) -> Array:
-        points = (new[:, varying] - centre) / scale
-        products = points @ known.T
-        distances = np.square(points).sum(axis=1)[:, None] + lengths - 2 * products
-        return np.asarray(1 + products + products**2 + _RIDGE * (distances < 1e-9))
+    Column 0 is always true, so a pair with it stands for one variable.
+    """
+    own, other = (np.where(rows, np.float32(1), np.float32(-1)) for rows in (ours, theirs))
+    first, second = own.T @ own / len(own), other.T @ other / len(other)
+    variances = (2 - first**2 - second**2 + 4 / len(own)) / len(own)
+    squares = np.triu((first - second) ** 2 / variances, 1)
+    # Chance alone takes hardly any of them past this.
+    excess = (squares - 2 * np.log(squares.size) - 2).ravel()
+    best = np.flatnonzero(excess > 0)
+    best = best[np.argsort(-excess[best], kind="stable")[:_MOST_FEATURES]]
+    return np.array(np.unravel_index(best, squares.shape)), excess[best] / excess[best].sum(initial=1)
+
+
+def _trained(ours: Array, theirs: Array) -> Callable[[Array], Array]:
+    """Ridge regression. Its kernel sees all variables and pairs faintly, the telling ones clearly, and repeats."""
+    columns = np.argsort(-np.abs(ours.mean(axis=0) - theirs.mean(axis=0)), kind="stable")[:_MOST_COLUMNS]
+
+    def padded(rows: Array) -> Array:
+        return np.insert(rows[:, columns], 0, True, axis=1)
+
+    (left, right), shares = _features(padded(ours), padded(theirs))
+    training = padded(np.concatenate([ours, theirs]))
+    centre = training.mean(axis=0)
+    variances = centre * (1 - centre)
+    scale = np.sqrt(np.where(variances > 0, variances, np.inf) * max(np.count_nonzero(variances), 1))
+
+    def points(rows: Array) -> tuple[Array, Array]:
+        return (rows - centre) / scale, (rows[:, left] == rows[:, right]) * np.sqrt(_EMPHASIS * shares)
+
+    known, known_telling = points(training)
+
+    def similarities(rows: Array) -> Array:
+        faint, telling = points(rows)
+        products = faint @ known.T
+        recurs = np.square(faint).sum(axis=1)[:, None] + np.square(known).sum(axis=1) - 2 * products < 1e-9
+        return np.asarray(1 + products + products**2 + telling @ known_telling.T + _RIDGE * recurs)
 
     labels = np.repeat([1.0, -1.0], [len(ours), len(theirs)])
-    weights = np.linalg.solve(similarities(rows) + _RIDGE * np.eye(len(rows)), labels)
-    return lambda new: similarities(new) @ weights > 0
+    weights = np.linalg.solve(similarities(training) + _RIDGE * np.eye(len(training)), labels)
+    return lambda rows: similarities(padded(rows)) @ weights > 0
 
 
 def _worst_variable(formula: Formula, ours: Array, theirs: Array) -> tuple[str, dict[str, float]]:
