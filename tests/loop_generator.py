@@ -25,6 +25,7 @@ REAL_STEPS = [
     "gamma(3, 2)",
     "laplace(0.5, 1)",
     "beta(2, 3)",
+    "lognormal(0, 0.5)",
     "(exponential(0.5) - normal(1, 1))",
     "(normal(2, 1) - normal(1, 2))",
     "uniform(0, 1) * uniform(1, 2)",
@@ -81,7 +82,13 @@ def generate(seed):
             "y += x",
             "y = -y",
         ]
-        others += ["x = x // 2", "y = max(y, x)", f"x -= helper({rng.choice(['1', 'y'])})", "y += flip(bias)"]
+        others += [
+            "x = x // 2",
+            "y = max(y, x)",
+            f"x -= helper({rng.choice(['1', 'y'])})",
+            "y += flip(bias)",
+            "x *= uniform(0, 1.5)",
+        ]
         return [rng.choice(others + ["break", "observe(flip(0.7))", "observe(y > -3)"] * (depth > 0))]
 
     def block(depth):
@@ -141,6 +148,7 @@ def simulate(source, runs, adversary, most_steps=400):
         "normal": rng.gauss,
         "exponential": rng.expovariate,
         "gamma": lambda shape, rate: rng.gammavariate(shape, 1 / rate),
+        "lognormal": rng.lognormvariate,
         "beta": rng.betavariate,
         "laplace": lambda loc, scale: loc + scale * (rng.expovariate(1) - rng.expovariate(1)),
         "poisson": poisson,

@@ -112,6 +112,8 @@ def test_infinite_means(source, query):
         # The overshoot is memoryless with mean 2, and the gap closes by 1 a round.
         (walk(0, "x < y + 10", "x += exponential(0.5)", "y += exponential(1)"), "E[t]", 12, (10, 15)),
         (TRIANGLE, "E[y]", 15, (0, 15)),
+        # By Wald's identity, with an overshoot of nearly E[X^2] / 2E[X].
+        (walk(0, "x < 100", "x += lognormal(0, 1)"), "E[t]", 62.0, (60, 110)),
         # It comes back with probability 1/3, and then as a walk with the opposite drift would.
         (walk(1, "x > 0", "x += 1 if flip(0.75) else -1"), "E[t]", 2, (1, inf)),
         (walk(1, "x > 0", "x += 1 if flip(0.75) else -1"), "terminates", 1 / 3, (0, 1)),
@@ -155,6 +157,8 @@ def test_a_mean_that_does_not_exist_gets_no_bound(source):
     [
         (ASYMMETRIC, True),
         (GROW, True),
+        ("y = normal(0, 1)\nx = y - 1\nwhile x < y:\n    x = normal(y, 1)\n", True),
+        (walk(1, "x < 100", "x *= uniform(1, 2)"), True),
         (walk(0, "x < 10", "x += normal(1, 2)"), True),
         (SYMMETRIC, False),
         (walk("lognormal(0, 1)", "x > 0", "x -= 1"), False),

@@ -113,9 +113,11 @@ def average(value: Poly, draw: Draw) -> Poly | None:
 
 def far_side(draw: Draw, upper: bool) -> Facts:
     """A fixed stretch on one side of the mean that has positive probability, if one is known."""
+    sign = 1 if upper else -1
+    if draw.family and draw.mean and draw.variance and not draw.support:
+        return between(1, (atom(draw.symbol) - draw.mean) * sign, 2)
     if not (draw.family and draw.constants and draw.mean and draw.mean.is_constant and draw.variance):
         return ()
-    sign = 1 if upper else -1
     mean = sign * draw.mean.offset
     end = min(mean + 2, sign * draw.ends[upper])
     if draw.family.continuous:

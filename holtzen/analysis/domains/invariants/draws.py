@@ -34,6 +34,7 @@ HALF_NORMAL_MEAN = Fraction(4, 5)
 _CHANCE = Bounds(0, 1)
 _LEAST_MASS = 1e-3
 """Dividing by less would magnify rounding too much."""
+_SCORES = (-0.7, 0, 0.7, 1.5)
 _HEAVY = ("cauchy", "student_t", "lognormal")
 
 
@@ -185,6 +186,15 @@ def tail_excess(draw: Draw, upper: bool) -> tuple[Poly, Number] | None:
         mean = max(values[0], 1) / values[1] if name == "gamma" else draw.family.moments(*values)[0]
         return constant(least), mean - least
     return None
+
+
+def heavy_pieces(draw: Draw) -> list[Facts]:
+    """Ranges to tell apart in a positive draw whose overshoot has no bound. The least value of each shows progress."""
+    if not (draw.family and draw.family.name == "lognormal" and draw.constants) or draw.within:
+        return []
+    mu, sigma = draw.constants
+    cuts = [exact(float(f"{math.exp(mu + sigma * score):.2g}")) for score in _SCORES]
+    return [between(low, atom(draw.symbol), high) for low, high in itertools.pairwise([0, *cuts, math.inf])]
 
 
 def chance_within(draw: Draw, part: Bounds, whole: Bounds) -> Bounds:

@@ -50,15 +50,27 @@ class Ending:
 
     @_proved
     def has_finite_mean(self) -> bool:
-        return self._has_linear_ranking or (
-            2 in degrees(self.system) and not self.has_infinite_mean and self._ranks(_STEPS, 2)
+        return (
+            self._has_linear_ranking
+            or self._is_soon_left
+            or (2 in degrees(self.system) and not self.has_infinite_mean and self._ranks(_STEPS, 2))
         )
 
     @_proved
     def has_light_tails(self) -> bool:
         """A ranking whose rises have light tails gives an exponential supermartingale."""
-        return not self.system.cycles or any(
-            self._ranks(_STEPS, own, light=True) for own in degrees(self.system)
+        system = self.system
+        return (
+            not system.cycles
+            or any(self._ranks(_STEPS, own, light=True) for own in degrees(system))
+            or self._is_soon_left
+        )
+
+    @_proved
+    def _is_soon_left(self) -> bool:
+        """Whether from every state, a run leaves its cycle within a fixed number of steps with a fixed chance."""
+        return not self.system.calls and all(
+            self._is_left_by_luck(own, soon=True) for own in self.system.cycles
         )
 
     @_proved
@@ -96,18 +108,26 @@ class Ending:
         rest = [own for own in cycle if not (values and falls[own].substituted(values).offset)]
         if len(rest) < len(cycle):
             return all(map(self._is_left, self.system.cycles_among(rest)))
-        return any(self._is_left_by_luck(falls, luck) for luck in itertools.product((True, False), repeat=2))
+        return self._is_left_by_luck(cycle, soon=False)
 
-    def _is_left_by_luck(self, cycle: Collection[Location], luck: tuple[bool, ...]) -> bool:
+    def _is_left_by_luck(self, cycle: Collection[Location], soon: bool) -> bool:
         """A supermartingale with a floor stays bounded on almost every run. If it bounds the steps that a lucky
-        run needs to leave, then the chance to leave soon never falls to 0."""
-        lp = LinearProgram(self.system.budget)
-        level = Potential(self.system, lp, Goal(), 1, cycle)
-        steps = Potential(self.system, lp, _STEPS._replace(luck=(luck[0], luck[1])), 1, cycle)
-        require_floor(self.system, lp, steps)
-        for (context, location), value in level.values.items():
-            lp.require(location.facts, value - steps.values[context, location])
-        return lp.solve() is not None
+        run needs to leave, then the chance to leave soon never falls to 0. For `soon`, it must be a constant."""
+        system, region = self.system, dict.fromkeys(cycle)
+        for coins, draws in itertools.product((True, False), repeat=2):
+            lp = LinearProgram(system.budget)
+            steps = Potential(system, lp, _STEPS._replace(luck=(coins, draws)), 1, region)
+            require_floor(system, lp, steps)
+            level = (
+                dict.fromkeys(steps.values, lp.unknown())
+                if soon
+                else Potential(system, lp, Goal(), 1, region).values
+            )
+            for (context, location), value in level.items():
+                lp.require(location.facts, value - steps.values[context, location])
+            if lp.solve() is not None:
+                return True
+        return False
 
 
 def rewards_count_steps(system: System) -> bool:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from holtzen.analysis.bounds import Bounds, Number
-from holtzen.analysis.domains.invariants.draws import Draw, chance_within, ends_of, mean_within
+from holtzen.analysis.domains.invariants.draws import Draw, chance_within, ends_of, heavy_pieces, mean_within
 from holtzen.analysis.domains.invariants.paths import Cut, Fork, Paths, Step
 from holtzen.analysis.domains.invariants.polyhedra import GiveUp
 from holtzen.analysis.domains.invariants.polynomials import (
@@ -199,6 +199,10 @@ class Execution:
             and _has_tails(draw, store)
         ):
             return _confined(draw, sides, store)
+        for draw in filter(None, map(store.pending.get, sorted(symbols))):
+            if (pieces := heavy_pieces(draw)) and _has_tails(draw, store):
+                again = partial(self._split, sides, loose)
+                return _confined(draw, [(piece, again) for piece in pieces], store)
         self._splits += 1
         if self._splits > _MOST_SPLITS:
             raise GiveUp

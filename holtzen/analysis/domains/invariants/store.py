@@ -172,14 +172,18 @@ class Store:
         if draw := self.listable(symbol for arg in args for symbol in arg.symbols):
             raise NeedsOutcome(draw)
         divisor = 1 if node.op == "floor" else args[1].offset if node.op == "floordiv" else 0
+        near: Facts = ()
         if divisor > 0 and (node.op == "floor" or args[1].is_constant):
-            symbol = self.unknown(ends_of(node.domain), integral=True)
+            form = atom(self.unknown(ends_of(node.domain), integral=True))
             slack = divisor - all(arg.domain.integral for arg in node.args)
-            own = self.pending[symbol]
-            near = between(args[0] - slack, atom(symbol) * divisor, args[0])
-            self.pending[symbol] = own._replace(support=own.support + near)
-            return atom(symbol)
-        return self._opaque(node.domain)
+            near = between(args[0] - slack, form * divisor, args[0])
+        else:
+            form = self._opaque(node.domain)
+            if node.op == "mul" and all(arg.domain.numeric for arg in node.args):
+                near = _envelope(form, args, [ends_of(arg.domain) for arg in node.args])
+        (symbol,) = form.symbols
+        self.pending[symbol] = Draw(symbol, self.pending[symbol].support + near)
+        return form
 
     def _simplified(self, node: Node, args: Sequence[Poly], seen: dict[Node, Poly]) -> Poly | None:
         fixed = [arg.is_constant for arg in args]
@@ -275,6 +279,20 @@ class Store:
             return [((Fact(gap), Fact(-gap)), True), ((above,), False), ((below,), False)], loose
         yes, no = (above, Fact(-gap)) if test.op == "lt" else (Fact(gap), below)
         return [((yes,), True), ((no,), False)], loose
+
+
+def _envelope(product: Poly, factors: Sequence[Poly], ranges: Sequence[Bounds]) -> Facts:
+    """McCormick's: (a - c)(b - d) has a known sign where c and d are ends of the factors' ranges."""
+    first, second = (
+        [(end, sign) for end, sign in zip(own, (1, -1), strict=True) if abs(end) < math.inf] for own in ranges
+    )
+    return tuple(
+        [
+            Fact((product - factors[0] * d - factors[1] * c + c * d) * (s * t))
+            for c, s in first
+            for d, t in second
+        ]
+    )
 
 
 def _is_whole(form: Poly) -> bool:
