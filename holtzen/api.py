@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
@@ -171,8 +172,9 @@ def analyze(
 
     def run() -> Analysed:
         engines = [name for name, entry in available().items() if entry.strongest != "sampled"]
-        compiled = Compiled(model, predicates=predicates, data=data, engines=engines)
-        return analyzing.analyze(compiled._model, _queries(queries), _sources("given", given), domain)
+        read = partial(Compiled, model, data=data, engines=engines)
+        watched = read(predicates=predicates)._model if predicates else None
+        return analyzing.analyze(read()._model, _queries(queries), _sources("given", given), domain, watched)
 
     return within(timeout, run)
 

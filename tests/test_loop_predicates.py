@@ -122,6 +122,20 @@ HAND_WORKED = {
         0,
         1 / 3,
     ),
+    # Each round keeps the parity with chance (1 + g) / 2, where g = (1/2)^12.
+    "a long round": (
+        "n = 0\nwhile flip(1/2):\n    for _ in range(12):\n        if flip(1/4):\n            n += 1\n",
+        [],
+        "n % 2 == 0",
+        *[1 / 2 + 1 / (4 - 2 / 2**12)] * 2,
+    ),
+    "a predicate that calls a function": (
+        "def even(k):\n    half = k // 2\n    return 2 * half == k\n" + PARITY,
+        ["even(n)"],
+        "even(n)",
+        2 / 3,
+        2 / 3,
+    ),
     "a density": (PARITY + "observe(normal(n, 0.1), 1.0)\n", [], "n % 2 == 0", 0, 1),
 }
 
@@ -166,6 +180,14 @@ def test_analyze_bounds_a_loop_with_continuous_state():
 def test_predicates_never_make_an_answer_worse():
     (answer,) = holtzen.analyze(PARITY, "n > 2", predicates="n > 0").answers
     assert answer.value == pytest.approx(1 / 8)
+
+
+def test_a_predicate_that_no_loop_can_carry_costs_no_answer():
+    report = holtzen.analyze(
+        "seen = []\n" + PARITY + "    seen.append(n)\n", "n == 1", predicates="len(seen) > 1"
+    )
+    assert report.answers[0].fraction == Fraction(1, 4)
+    assert "there is none" in repr(report)
 
 
 def test_analyze_follows_the_evidence_that_is_given():

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from typing import NamedTuple
 
 from holtzen.abstraction.boolean import Decision, cells_from
@@ -47,12 +48,28 @@ def reach(starts: Iterable[Node], holders: Mapping[Node, str]) -> Reach:
     return found
 
 
+def _depths(start: Node, border: Container[Node], sources: Mapping[Node, Node]) -> dict[Node, int]:
+    depths, pending = {start: 0}, deque([start])
+    while pending and len(depths) < _MOST_NODES:
+        if (node := pending.popleft()) not in border:
+            args = [sources[node]] if node in sources else () if node.op in LEAVES else node.args
+            new = [arg for arg in dict.fromkeys(args) if arg.op != "const" and arg not in depths]
+            depths |= dict.fromkeys(new, depths[node] + 1)
+            pending += new
+    return depths
+
+
 class Knowledge:
-    def __init__(self, span: Span) -> None:
+    def __init__(self, span: Span, predicates: Collection[str]) -> None:
         self.held: dict[str, Node] = {}
         """The node whose value each variable has."""
         self.facts: list[Node] = []
         """True on every run that gets here."""
+        self.sources: dict[Node, Node] = {}
+        """For each result of a loop, the output of its last round."""
+        self.is_crowded = False
+        """Whether some value was made from more variables than a decision can read."""
+        self._predicates = predicates
         self._span = span
         self._prover = Prover()
         self._cells = 0
@@ -62,13 +79,16 @@ class Knowledge:
     def holders(self) -> dict[Node, str]:
         return {node: name for name, node in self.held.items()}
 
-    def decide(self, target: Node, preferred: Collection[str] = ()) -> Decision:
-        """`target` as far as the variables that bear on it most decide it."""
+    def decide(self, target: Node, name: str = "") -> Decision:
+        """`target` as far as the variables that bear on it most decide it. It is the next value of `name`."""
         span = target.span or self._span
         if target.op == "const":
             return Decision(target, {}, TRUE, 0, {(): bool(target.data)}, span)
         most = _MOST_CONDITIONS if self._cells < _CELLS_AT_FULL_WIDTH else _FEWEST_CONDITIONS
-        conditions = {name: self.held[name] for name in self._bearing_on(target, preferred)[:most]}
+        names = self._bearing_on(target)
+        conditions = {
+            own: self.held[own] for own in (self._best(target, name, names, most) if names[most:] else names)
+        }
         leaves = {leaf for node in (target, *conditions.values()) for leaf in self._leaves_of(node)}
         facts = []
         for fact in reversed(self.facts[-_MOST_FACTS:]):
@@ -84,14 +104,31 @@ class Knowledge:
             self._leaves[node] = reach([node], {}).hidden
         return self._leaves[node]
 
-    def _bearing_on(self, target: Node, preferred: Collection[str]) -> list[str]:
+    def _best(self, target: Node, name: str, names: list[str], most: int) -> list[str]:
+        """Of too many: its last value, the flips of its hidden draws, and what tells of its nearest parts."""
+        parts, hidden = reach([target], self.holders)
+        self.is_crowded |= len(parts) > most // 2
+        depths = _depths(target, {}, self.sources)
+        leaves = {node for node in depths if node.op in LEAVES}
+        draws = {leaf for leaf in hidden if leaf.op in RANDOM_OPS}
+
+        def rank(own: str) -> tuple[bool, bool, float]:
+            met = [depths[node] for node in _depths(self.held[own], depths, self.sources) if node in depths]
+            return own != name, not self._leaves_of(self.held[own]) <= draws, min(met, default=math.inf)
+
+        linked = [own for own, node in self.held.items() if leaves & self._leaves_of(node)]
+        # Every coin of a long chain doubles the cells, and only the nearest can matter.
+        most = min(most, _FEWEST_CONDITIONS + 2 * len(self._predicates)) if len(parts) > most // 2 else most
+        return sorted(dict.fromkeys([*names, *linked]), key=rank)[:most]
+
+    def _bearing_on(self, target: Node) -> list[str]:
         """The variables that it is made from, then those that tell of its hidden leaves, the nearest first."""
         holders = self.holders
         names, hidden = reach([target], holders)
         facts = [reach([fact], holders) for fact in reversed(self.facts[-_MOST_FACTS:])] if hidden else []
-        others = sorted(holders, key=lambda node: (holders[node] not in preferred, -node.serial))
+        others = sorted(holders, key=lambda node: (holders[node] not in self._predicates, -node.serial))
         new = set(hidden)
-        while new and len(names) < _MOST_CONDITIONS:
+        while new and len(names) <= _MOST_CONDITIONS:
             linked = [node for node in others if holders[node] not in names and new & self._leaves_of(node)]
             further = [own for own in facts if new & own.hidden]
             direct = [name for own in further for name in own.names]

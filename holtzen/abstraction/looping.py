@@ -8,9 +8,10 @@ that is read together with later draws is decided before them.
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from holtzen.abstraction.boolean import (
     OPEN,
@@ -48,7 +49,10 @@ def abstract_loops(program: Program, start: Span) -> BooleanProgram:
     final = dict(program.predicates)
     for query in program.queries:
         final |= query.atoms if query.subject == "values" else {}
-    return _Builder(program, final, start).build()
+    builder = _Builder(program._replace(milestones=()), final, start)
+    whole_rounds = builder.build()
+    # Following each statement keeps decisions small, but forgets what the predicates do not say in between.
+    return _Builder(program, final, start).build() if builder.known.is_crowded else whole_rounds
 
 
 class _Timeline:
@@ -69,6 +73,16 @@ class _Timeline:
             for arg in node.args:
                 self.readers[arg].append(node)
         self._waiting = sorted(nodes, key=self.time)[::-1]
+
+    def add_milestones(self, values: Sequence[tuple[str, Node]]) -> dict[Node, str]:
+        """Each predicate's first value at each time. Those over other leaves are from abandoned readings."""
+        first: dict[tuple[str, int], Node] = {}
+        leaves = {node for node in self._waiting if node.op in LEAVES}
+        for name, node in dict.fromkeys(values):
+            if node.op != "const" and reach([node], {}).hidden <= leaves:
+                first.setdefault((name, self.time(node)), node)
+        self._waiting = sorted(dict.fromkeys([*self._waiting[::-1], *first.values()]), key=self.time)[::-1]
+        return {node: name for (name, _), node in first.items()}
 
     def time(self, node: Node) -> int:
         if node not in self._times and node.op not in LEAVES:
@@ -128,11 +142,11 @@ class _Builder:
         self.final = final
         self.start = start
         self.graph = Graph()
-        self.known = Knowledge(start)
         self.steps: list[Step] = []
         self.notes: list[str] = []
         self._uses: Counter[str] = Counter()
         self._predicates = {*final, *(name for own in program.rounds.values() for name in own.head)}
+        self.known = Knowledge(start, self._predicates)
         self._words = dict(program.names)
         bodies = [own for loop in program.rounds.values() for own in loop.body.observations]
         self._weighs = {own.holds for own in (*program.observations, *bodies) if _weighs(own.holds)}
@@ -141,6 +155,9 @@ class _Builder:
         }
         roots = [own.holds for own in program.observations]
         self.timeline = _Timeline([*roots, *final.values()], self.rounds)
+        self._milestones = self.timeline.add_milestones(program.milestones)
+        self._changing: Container[str] = final
+        """The predicates that may be assigned here. A loop's head has forgotten the old values of no others."""
 
     def _loops(self, observations: Sequence[Observation]) -> Iterator[Node]:
         for call in invocations(observations):
@@ -172,6 +189,8 @@ class _Builder:
 
     def build(self) -> BooleanProgram:
         self._follow(self.program.observations)
+        if self._milestones:
+            self._advance(math.inf)
         self._assign(self.final)
         if self._weighs:
             # A weight can exceed 1, which only a rejection of the other runs can match.
@@ -184,9 +203,9 @@ class _Builder:
     def _fixed(self, cells: dict[Cell, bool | str], names: Sequence[str] = ()) -> Decision:
         return Decision(FALSE, {name: self.known.held[name] for name in names}, TRUE, 0, cells, self.start)
 
-    def _decide(self, target: Node) -> Decision:
+    def _decide(self, target: Node, name: str = "") -> Decision:
         self._advance(self.timeline.time(target))
-        return self.known.decide(target, self._predicates)
+        return self.known.decide(target, name)
 
     def _set(self, name: str, node: Node, value: Decision) -> str:
         self.steps.append(Assign(name, value))
@@ -200,6 +219,8 @@ class _Builder:
                 self.notes.append("The program is too long for all its draws to be flips.")
             elif node.op in ("draw", "table"):
                 self._draw(node)
+            elif (name := self._milestones.get(node, "")) in self._changing:
+                self._update(name, node, self.known.decide(node, name))
             elif node.domain is BOOLEAN and node.op != "not" and self.timeline.is_read_later(node):
                 names, hidden = reach([node], self.known.holders)
                 if hidden or len(names) > _MOST_INLINED:
@@ -211,7 +232,7 @@ class _Builder:
         line = f" at line {node.span.line}" if node.span else " here"
         text = "choice" if node.op == "nondet" else describe(node, self._words, 2)
         name = self._fresh(("condition" if "_at_line_" in text else text) + line)
-        return self._set(name, node, self.known.decide(node, self._predicates))
+        return self._set(name, node, self.known.decide(node))
 
     def _draw(self, draw: Node) -> None:
         # Evidence can pin a continuous draw to a point that no flip would choose.
@@ -239,9 +260,11 @@ class _Builder:
     def _assign(self, values: Mapping[str, Node]) -> None:
         for name, node in sorted(values.items(), key=lambda pair: self.timeline.time(pair[1])):
             if self.known.held.get(name) is not node:
-                value = self._decide(node)
-                self._keep(name)
-                self._set(name, node, value)
+                self._update(name, node, self._decide(node, name))
+
+    def _update(self, name: str, node: Node, value: Decision) -> None:
+        self._keep(name)
+        self._set(name, node, value)
 
     def _follow(self, observations: Sequence[Observation]) -> None:
         for holds in (own.holds for own in observations):
@@ -294,7 +317,7 @@ class _Builder:
                 del known.held[name]
         known.held = {**loop.head, **known.held}
         if self._only_tests_at_last(loop):
-            test = known.decide(body.again, self._predicates)
+            test = known.decide(body.again)
             outer, at_head, count, self.steps = self.steps, dict(known.held), len(known.facts), []
             known.facts.append(body.again)
             self._round(call, loop, {})
@@ -306,16 +329,17 @@ class _Builder:
         outer.append(While(test, self.steps))
         self.steps = outer
         known.facts.append(self.graph.negate(body.again))
-        for result in self.timeline.readers[call]:
+        for result in (own for own in self.timeline.readers[call] if own.data != RETURNED):
+            known.sources[result] = output = body.outputs[result.data]
             # NaN equals nothing.
-            if result.data != RETURNED and not (
-                result.domain.listed and any(v != v for v in result.domain.values)
-            ):
-                known.facts.append(Node("eq", (result, body.outputs[result.data]), None, BOOLEAN, None))
+            if not (result.domain.listed and any(value != value for value in result.domain.values)):
+                known.facts.append(Node("eq", (result, output), None, BOOLEAN, None))
 
     def _round(self, call: Node, loop: Round, flag: dict[str, Node]) -> None:
+        outer, self._changing = self._changing, loop.head
         self._follow(loop.body.observations)
         self._advance(call.serial)
+        self._changing = outer
         self._assign(flag | loop.tail)
 
     def _only_tests_at_last(self, loop: Round) -> bool:

@@ -112,6 +112,7 @@ class Evaluation:
             adversarial=machine.adversarial,
             calls=machine.calls,
             rounds=machine.rounds,
+            milestones=machine.milestones,
             cuts=machine.cuts,
         )
 

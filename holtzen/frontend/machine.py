@@ -123,6 +123,7 @@ class Machine:
         self.predicates: Callable[[], dict[str, Node]] = dict
         """The present value of each one that is followed through loops."""
         self.rounds: dict[Node, Round] = {}
+        self.milestones: list[tuple[str, Node]] = []
         self.reward = self.cell(0)
         self.checked: dict[Any, Any] = {}
         """What was made from constant parameters that have passed their checks."""

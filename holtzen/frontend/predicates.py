@@ -22,6 +22,7 @@ from holtzen.ir.program import Update
 MOST_UPDATES = 400
 """Past this many the record is dropped, and the abstraction takes the whole program as one step."""
 
+_MOST_MILESTONES = 5000
 _MISTAKES = ("TypeError", "AttributeError")
 
 
@@ -65,6 +66,8 @@ class Watcher:
         self.top_level = top_level | set(PREDEFINED)
         self._codes: dict[Scope, dict[str, Code]] = {}
         self._updates = 0
+        self._is_reading = False
+        """Whether it is evaluating a predicate, which may call the model's functions."""
         self._open: list[tuple[Scope, Frame]] = [(Scope(None), Frame([], None))]
         """The top level, and each call that is within a compound statement."""
         if machine.plans.followed is not None:
@@ -109,6 +112,11 @@ class Watcher:
     def watch(self, scope: Scope, span: Span, code: Callable[..., Any]) -> Callable[..., Any]:
         machine, codes = self.machine, self._in_scope(scope)
 
+        def note(frame: Frame, *args: Any) -> Any:
+            if len(machine.milestones) < _MOST_MILESTONES and not machine.columns:
+                machine.milestones += self._in_loop().items()
+            return code(frame, *args)
+
         def run(frame: Frame, *args: Any) -> Any:
             if not machine.recording:
                 return code(frame, *args)
@@ -121,7 +129,7 @@ class Watcher:
                 machine.recording = self._updates <= MOST_UPDATES
             return result
 
-        return run if codes else code
+        return note if machine.plans.followed is not None else run if codes else code
 
     def around(self, scope: Scope, code: Code) -> Code:
         """A compound statement, during which loops can read the predicates over its function's locals."""
@@ -150,8 +158,11 @@ class Watcher:
 
     def _in_loop(self) -> dict[str, Node]:
         """One that cannot be evaluated on a loop's variables is left out, so that it does not unroll the loop."""
-        machine, values = self.machine, {}
-        effects = machine.effects
+        machine = self.machine
+        values: dict[str, Node] = {}
+        if self._is_reading:
+            return {}
+        effects, self._is_reading = machine.effects, True
         sets = [(self._in_scope(scope), frame) for scope, frame in self._open]
         for codes, frame in [*sets, (self._further, self._open[0][1])]:
             for name, code in codes.items():
@@ -160,6 +171,7 @@ class Watcher:
                     if machine.effects == effects:
                         values[name] = node or FALSE
                 machine.effects = effects
+        self._is_reading = False
         return values
 
     def final_values(self, scope: Scope, frame: Frame) -> dict[str, Node]:

@@ -64,7 +64,8 @@ class Statements(Expressions):
         return run
 
     def _watched(self, node: ast.AST, code: Callable[..., Any]) -> Any:
-        return self.watcher.watch(self.scope, self.span(node), code) if self.watcher.predicates else code
+        watching = self.watcher.predicates or self.machine.plans.followed
+        return self.watcher.watch(self.scope, self.span(node), code) if watching else code
 
     def _Expr(self, node: ast.Expr) -> Code:
         code = self.compile(node.value)

@@ -38,7 +38,6 @@ class Model:
         self, source: Source, predicates: Sequence[Source], data: Mapping[str, Any], options: Options
     ):
         self.options = options
-        self.predicates = predicates
         self.planner = KeepingPlanner(options.engines, options.seed, Workers(options.jobs, options.scheduler))
         self.possibility = Possibility(Prover())
         self.plans = Plans()

@@ -115,3 +115,5 @@ class Program(NamedTuple):
     cuts: Sequence[Cut] = ()
     rounds: Mapping[Node, Round] = {}
     """For each invocation of a loop, if the plans follow predicates through loops."""
+    milestones: Sequence[tuple[str, Node]] = ()
+    """In that case, the values that the predicates have between statements."""

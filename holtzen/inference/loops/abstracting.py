@@ -39,16 +39,21 @@ def _as_bounds(found: Finding) -> Finding:
 
 
 class Abstracted(Analysis):
-    def __init__(self, program: Program, domains: Collection[str], text: str, options: Options) -> None:
-        """`text` is a Boolean program that has a variable for each atom of the program's queries."""
+    def __init__(
+        self,
+        program: Program,
+        domains: Collection[str],
+        text: str,
+        queries: Sequence[Query],
+        options: Options,
+    ) -> None:
+        """`text` is a Boolean program that has a variable for each atom of the `queries`."""
         super().__init__(program, domains)
         self._means: dict[Node, Finding] = {}
         self._bound_on_ending = Finding(Bounds(0, 1))
         # If no run of it ends, none of the program does, and the domains say why.
         with suppress(HoltzenError, NoRun):
-            self._solve(
-                text, [own for own in program.queries if own.atoms and own.subject == "values"], options
-            )
+            self._solve(text, [own for own in queries if own.subject == "values"], options)
 
     def _solve(self, text: str, queries: Sequence[Query], options: Options) -> None:
         names = [f"query_{place}" for place in range(len(queries))]
@@ -59,8 +64,9 @@ class Abstracted(Analysis):
             return
         analysis = Analysis(boolean, _LISTING, STATE_LIMITS[:2])
         self._bound_on_ending = _as_bounds(analysis.termination())
+        nodes = {query.text: query.nodes for query in self.program.queries}
         for query, own in zip(queries, boolean.queries, strict=True):
-            self._means[query.nodes[0]] = _as_bounds(analysis.mean(own.nodes[0]))
+            self._means[nodes[query.text][0]] = _as_bounds(analysis.mean(own.nodes[0]))
 
     def settles(self, query: Query) -> bool:
         return query.kind == "probability" and self._means.get(query.nodes[0], Finding(Bounds(0, 1))).is_exact

@@ -67,7 +67,14 @@ class Analysed(Result):
         )
 
 
-def analyze(model: Model, queries: Sequence[Source], given: Sequence[Source], domain: str | None) -> Analysed:
+def analyze(
+    model: Model,
+    queries: Sequence[Source],
+    given: Sequence[Source],
+    domain: str | None,
+    watched: Model | None,
+) -> Analysed:
+    """`watched` is the same model with the user's predicates. They only ever narrow what `model` answers."""
     if domain not in (None, *DOMAINS):
         advice = f"{nearest(str(domain), DOMAINS)} The domains are {', '.join(DOMAINS)}."
         raise InputError(f"there is no domain named {domain!r}", advice=advice.strip())
@@ -78,14 +85,17 @@ def analyze(model: Model, queries: Sequence[Source], given: Sequence[Source], do
     analysis = Analysis(without_densities(program), domains)
     report = Analysed([], [], list(_summaries(model, given, domains)), [])
     abstracted = None
-    if model.predicates and not program.cuts:
-        chances = [query for query in program.queries if query.kind == "probability"]
-        text = render(pipeline.with_open_choices(chances, [own.text for own in given]))
+    if watched:
+        boolean = watched.asked(queries, given)
+        try:
+            chances = [query for query in boolean.program.queries if query.kind == "probability"]
+            text = render(boolean.with_open_choices(chances, [own.text for own in given]))
+        except NoAnswer as refusal:
+            text = f"there is none: {refusal.cause}"
+        else:
+            if analysis.has_loops and not has_densities(program):
+                analysis = abstracted = Abstracted(program, domains, text, chances, model.options)
         report.summaries.append(Section("The Boolean program", text.splitlines()))
-        if analysis.has_loops and not has_densities(program):
-            analysis = abstracted = Abstracted(program, domains, text, model.options)
-    elif model.predicates:
-        report.summaries.append(Section("The Boolean program", [f"there is none: {program.cuts[0].reason}"]))
 
     def by_engines(query: Query) -> Answer:
         result = model.asked([Source("<query>", query.text)], given).infer()

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NoReturn
 
 from holtzen.frontend.plans import FIRST_DEPTH, Plans
 from holtzen.frontend.unrolling import MOST_RANDOM_ITERATIONS
@@ -106,6 +107,9 @@ class CutPipeline(Rereading):
         if nondeterministic:
             raise self._refusal()
         return self.uncut().abstract(False)
+
+    def with_open_choices(self, queries: Sequence[Query], conditions: Sequence[str] = ()) -> NoReturn:
+        raise self._refusal()
 
     def _refusal(self) -> NoAnswer:
         cut = self.program.cuts[0]
