@@ -15,8 +15,10 @@ from holtzen.analysis.bounds import Number
 from holtzen.analysis.domains.invariants.polyhedra import Budget
 from holtzen.analysis.domains.invariants.polynomials import Facts, Monomial, Poly, atom, constant, ratio
 
-_RESOURCE_LIMIT = 3_000_000
+_RESOURCE_LIMIT = 700_000
 """Z3's own count of work."""
+_MOST_MILLISECONDS = 4_000
+"""That count misses the cost of very long fractions."""
 _COST_OF_GIVING_UP = 400_000
 _MOST_UNKNOWNS = 6_000
 
@@ -108,6 +110,7 @@ def _optimum(
     # Threads that share a context abort the process.
     optimiser = z3.Optimize(ctx=z3.Context())
     optimiser.set("rlimit", _RESOURCE_LIMIT)
+    optimiser.set("timeout", _MOST_MILLISECONDS)
     optimiser.set("ctrl_c", False)  # Otherwise Z3 takes Ctrl-C for itself.
     try:
         optimiser.from_string("".join(lines))

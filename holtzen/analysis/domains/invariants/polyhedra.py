@@ -24,7 +24,7 @@ UNSUPPORTED = (GiveUp, RecursionError, OverflowError)
 
 
 class Budget:
-    """Work is counted, not timed, so that every run proves the same."""
+    """Work is counted, so that a busy machine proves as much as an idle one."""
 
     def __init__(self, steps: int) -> None:
         self._left = steps
