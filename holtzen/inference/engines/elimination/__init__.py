@@ -87,6 +87,11 @@ class _SparseRival:
         if not self._sparse:
             if most_work < _SPARSE_START_WORK + _SPARSE_WORK_PER_NODE * len(subquery.nodes):
                 return None
+            # In a network of tables most joint values do occur.
+            if most_work < math.inf and 2 * sum(node.op == "table" for node in subquery.nodes) > len(
+                subquery.nodes
+            ):
+                return None
             from holtzen.inference.engines.elimination.sparse import Sparse
 
             self._sparse = Sparse(subquery)
