@@ -20,7 +20,7 @@ from holtzen.ir.node import Node
 
 _MODE_SIZES = (12, 2)
 _LEAST_WORK = 1_000_000
-_WORK_PER_POINT = 300
+_WORK_PER_POINT = 1_200
 _MOST_STRENGTHENED = 200
 
 
