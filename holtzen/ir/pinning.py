@@ -180,7 +180,8 @@ class _Pinner:
             self._solve_power(demand, a, 1, signed=True)
         elif node.op == "mul":
             factor, other = sorted(
-                (a, b), key=lambda arg: (is_real(arg), not may_have_atoms(arg), arg.serial)
+                (a, b),
+                key=lambda arg: (is_real(arg), not may_have_atoms(arg), self._is_noise(arg), arg.serial),
             )
             zero = apply("eq", factor, 0) if may_have_atoms(factor) else FALSE
             safe = graph.select(zero, 1, factor)
@@ -201,6 +202,9 @@ class _Pinner:
             self._then(demand, a, apply("exp", value), apply("exp", apply("neg", value)))
         else:
             raise _unsolvable(demand)
+
+    def _is_noise(self, node: Node) -> bool:
+        return node.op == "draw" and self.survey.uses[node] == 1
 
     def _solve_count(self, demand: _Demand) -> None:
         node = demand.node
@@ -231,7 +235,7 @@ class _Pinner:
             self._isolate(demand, newest)
             return
         constant, terms = linear_form(node)
-        chosen = next(filter(is_real, terms), graph.node(0))
+        chosen = _easiest([term for term in terms if is_real(term)] or [graph.node(0)])
         scale = terms.pop(chosen, 1)
         value = graph.apply("sub", demand.value, self._combination(constant, terms))
         self._then(demand._replace(private=False), chosen, graph.apply("div", value, scale), scale)
@@ -239,6 +243,17 @@ class _Pinner:
     def _solve_power(self, demand: _Demand, base: Node, exponent: float, signed: bool = False) -> None:
         graph, value = self.graph, demand.value
         sign: Operand = 1
+        if exponent > 0 and may_have_atoms(base):
+            # An atom at 0 has one root, not two, and no slope.
+            if value.op != "const":
+                zero = graph.apply("eq", base, 0)
+                self._then(demand._replace(private=False), graph.node(0), value, where=zero)
+                demand = demand._replace(
+                    guard=graph.apply("and", demand.guard, graph.negate(zero)), private=False
+                )
+            elif value.data == 0 and exponent == 1:
+                self._then(demand, base, 0)
+                return
         if exponent % 2 == 1 and not signed:
             sign = graph.select(graph.apply("lt", value, 0), -1, 1)
             value = graph.apply("abs", value)
@@ -320,6 +335,14 @@ class _Pinner:
             if is_real(size) and size.domain.low == 0:
                 reciprocal = graph.apply("div", graph.apply("div", size, size), size)
             self.done.append(graph.weight(graph.select(guard, reciprocal, 1)))
+
+
+def _easiest(terms: Sequence[Node]) -> Node:
+    """The term of a sum to solve for, of those given newest first: noise, if there is any."""
+    if terms[0].op == "draw" or len(terms) == 1:
+        return terms[0]
+    read = set(ancestors(arg for term in terms for arg in term.args))
+    return min(terms, key=lambda term: (term in read, may_have_atoms(term), term.op != "draw"))
 
 
 def _unsolvable(demand: _Demand) -> InputError:

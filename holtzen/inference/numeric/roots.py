@@ -8,12 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from holtzen.inference.numeric.amounts import ranges
+from holtzen.inference.protocol import Decline
 from holtzen.ir.weights import Array
 
 Functions = Callable[[Array, Array], Array]
 """From rows and coordinates to the values of some functions, along the first axis."""
 
 _HALVINGS = 48
+_MOST_VALUES = 20_000_000
+"""Every function is evaluated at every point."""
 
 
 class _Brackets(NamedTuple):
@@ -23,7 +26,13 @@ class _Brackets(NamedTuple):
     high: Array
 
     def values(self, evaluate: Functions, t: Array) -> Array:
+        _require_few(len(t) * (self.functions.max(initial=0) + 1))
         return np.asarray(evaluate(self.rows, t)[self.functions, np.arange(len(t))])
+
+
+def _require_few(values: int) -> None:
+    if values > _MOST_VALUES:
+        raise Decline("its conditions have too many roots to find")
 
 
 def find_roots(evaluate: Functions, edges: Array) -> Array:
@@ -32,6 +41,7 @@ def find_roots(evaluate: Functions, edges: Array) -> Array:
     steps = np.linspace(0, 1, 256 if count == 1 else 16, endpoint=False)
     t = (edges[:-1, None] + steps[:, None] * np.diff(edges, axis=0)[:, None]).reshape(-1, count)
     t = np.sort(np.vstack([t, np.fmax.reduce(edges)]), axis=0)
+    _require_few(len(evaluate(np.zeros(1, int), t[0, :1])) * t.size)
     values = evaluate(np.tile(np.arange(count), len(t)), t.ravel()).reshape(-1, *t.shape)
     signs = np.sign(values)
     functions, places, rows = np.nonzero((signs[:, 1:] != signs[:, :-1]) & (t[1:] > t[:-1]))
