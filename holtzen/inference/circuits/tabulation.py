@@ -37,6 +37,7 @@ _INTEGER_UFUNCS: dict[str, Any] = {
     "bitand": np.bitwise_and,
     "bitor": np.bitwise_or,
     "bitxor": np.bitwise_xor,
+    "rshift": np.right_shift,
 }
 _MOST_EXACT_TRIALS = 200
 

@@ -50,7 +50,9 @@ class Moment(Question):
         self._evidence = evidence
         (node,), self.order = query.nodes, 1 if query.kind == "mean" else 2
         self.fallback = [_target_for(node, query.kind)]
-        self.constant, self.terms = linear_form(node)
+        # A sum that the evidence reads, such as the state of a filter, is no easier term by term.
+        seen = () if node.domain.size else {own for own in ancestors(evidence) if not own.domain.size}
+        self.constant, self.terms = linear_form(node, seen)
         if self.order == 1:
             self._split_wide_terms()
         else:
