@@ -15,7 +15,6 @@ from holtzen.analysis.hypergraph import (
     Reward,
     Routine,
     Sample,
-    Weigh,
 )
 from holtzen.analysis.solver import solve
 
@@ -32,6 +31,5 @@ __all__ = [
     "Reward",
     "Routine",
     "Sample",
-    "Weigh",
     "solve",
 ]

@@ -1,7 +1,7 @@
 """Control-flow hyper-graphs. Each point but an exit has one edge, which may have two targets.
 
-An expression is a node of the value graph whose leaves are constants and "variable" nodes. It holds no Boolean
-branch: those are edges. A variable's value lies in its domain whenever it is read.
+An expression is a node of the value graph whose leaves are constants and "variable" nodes. Its Boolean branches
+are edges instead, unless the graph was lowered coarsely. A variable's value lies in its domain whenever it is read.
 """
 
 from __future__ import annotations
@@ -30,11 +30,6 @@ class Observe(NamedTuple):
     """No run that gets here survives the evidence."""
 
 
-class Weigh(NamedTuple):
-    weight: Node
-    """A "density" or "weight" node over expressions. Only engines' graphs hold these."""
-
-
 class Crash(NamedTuple):
     """Python would raise here."""
 
@@ -45,7 +40,7 @@ class Reward(NamedTuple):
     amount: Node
 
 
-Action = Assign | Sample | Observe | Weigh | Crash | Reward
+Action = Assign | Sample | Observe | Crash | Reward
 
 
 class Point:
