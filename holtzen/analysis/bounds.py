@@ -21,9 +21,8 @@ class Bounds(NamedTuple):
         return Bounds(min(low, high), high)
 
     def is_within(self, relative: float) -> bool:
-        return bool(
-            self.low == self.high or self.high - self.low <= relative * min(abs(self.low), abs(self.high))
-        )
+        width = self.high - self.low
+        return bool(self.low == self.high or math.inf > width <= relative * min(abs(self.low), abs(self.high)))
 
 
 def logarithm(chance: Number) -> float:

@@ -67,6 +67,9 @@ class _Lowering:
         self.coarse = coarse
         self.needed = needed
         self.expressions = Expressions()
+        self._open: dict[Procedure, tuple[Point, tuple[Node, ...], Point]] = {}
+        """The procedures being lowered, with where each begins, the variables that it leaves, and where it ends."""
+        self._recursive: set[Procedure] = set()
         self._routines: dict[Procedure, Routine] = {}
         self._loops: dict[tuple[Procedure, tuple[Node, ...], Point], Point] = {}
 
@@ -84,9 +87,17 @@ class _Lowering:
     def _enter(
         self, procedure: Procedure, args: Sequence[Node], results: Sequence[Node], then: Point
     ) -> Point:
-        """A loop is copied into its caller."""
+        """A loop is copied into its caller. In a coarse graph, so is a function that only calls itself last."""
+        if procedure in self._open:
+            head, outputs, end = self._open[procedure]
+            if self.coarse and _only_passes_on(then, results, outputs, end):
+                head.loop = procedure
+                return _assigning(self._inputs(procedure), args, head)
+            self._recursive.add(procedure)
         if procedure.kind == "recursion":
-            return Point(Call(self.routine(procedure), tuple(args), tuple(results), then))
+            routine = self.routine(procedure)
+            if procedure in self._recursive or not self.coarse:
+                return Point(Call(routine, tuple(args), tuple(results), then))
         return _assigning(self._inputs(procedure), args, self._start(procedure, tuple(results), then))
 
     def _start(self, procedure: Procedure, results: tuple[Node, ...], then: Point) -> Point:
@@ -98,7 +109,11 @@ class _Lowering:
             def end(again: bool, values: Sequence[Node]) -> Point:
                 return _assigning(inputs, values, head) if again else _assigning(results, values, then)
 
-            first = self._body(procedure, end)
+            self._open[procedure] = head, results, then
+            try:
+                first = self._body(procedure, end)
+            finally:
+                del self._open[procedure]
             head.edge = (
                 first.edge if first.edge and first is not then and not first.loop else Seq(Assign({}), first)
             )
@@ -226,3 +241,11 @@ def _assigning(variables: Sequence[Node], values: Sequence[Node], then: Point) -
 
 def _passing(variables: Sequence[Node], then: Point, _: bool, values: Sequence[Node]) -> Point:
     return _assigning(variables, values, then)
+
+
+def _only_passes_on(point: Point, values: Sequence[Node], variables: Sequence[Node], end: Point) -> bool:
+    match point.edge:
+        case Seq(Assign(given), then) if then is end and point is not end:
+            pairs = zip(variables, values, strict=True)
+            return all(given.get(own) is value or own.domain.size == 1 for own, value in pairs)
+    return point is end and not variables

@@ -33,7 +33,7 @@ class RecursiveSpace(Space):
         self._work = 0
         full = False
         for place, state in enumerate(self.states):
-            full = full or self.is_full(max(place * STATES_PER_CALL_STATE, self._work), 0, most_states)
+            full = full or self.is_full(max(place, self._work // 2) * STATES_PER_CALL_STATE, 0, most_states)
             self._expand(place, state, full)
             self._spread()
         self._summarise()
