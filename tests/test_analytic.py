@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import holtzen
 from scipy import special, stats
 
 from holtzen.abstraction.subquery import Target
@@ -370,3 +371,10 @@ def test_random_networks_against_dense_algebra(seed: int) -> None:
         expected[f"E[v{place}]"] = vector[0] + vector[1:] @ gain @ (readings - centres)
         expected[f"Var[v{place}]"] = np.sum((vector[1:] - vector[1:] @ gain @ loadings) ** 2)
     check("\n".join(lines), expected)
+
+
+def test_a_clamped_count_under_a_branch():
+    result = holtzen.infer("x = geometric(0.5) if flip(0.5) else 0\n", "min(x, 4)")
+    assert [row.probability for row in result.distribution] == pytest.approx(
+        [1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 16]
+    )

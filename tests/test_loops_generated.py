@@ -18,8 +18,15 @@ STATES = list(itertools.product(range(4), (False, True)))
 
 def condition(draw, adversarial):
     k = draw.randrange(4)
-    simple = ["b", "not b", f"x == {k}", f"x < {k}", f"flip({draw.choice([0.5, 0.25, 0.9])})", "flip((x + 1) / 5)"]
-    one = draw.choice([*simple, f"unif(0, 3) > x", *["c", "c"] * adversarial])
+    simple = [
+        "b",
+        "not b",
+        f"x == {k}",
+        f"x < {k}",
+        f"flip({draw.choice([0.5, 0.25, 0.9])})",
+        "flip((x + 1) / 5)",
+    ]
+    one = draw.choice([*simple, "unif(0, 3) > x", *["c", "c"] * adversarial])
     return one if draw.random() < 0.7 else f"{one} {draw.choice(['and', 'or'])} {draw.choice(simple)}"
 
 
@@ -32,7 +39,14 @@ def block(draw, adversarial, depth):
         return draw.choice(
             [
                 f"x = (x + {draw.choice(['1', '3', 'unif(0, 2)', 'b', 'binomial(2, 0.3)'])}) % 4",
-                draw.choice(["x = min(x + 1, 3)", "x = max(x - 1, 0)", "x = [2, 0, 3, 3][x]", "x = categorical([0.5, 0.2, 0.3])"]),
+                draw.choice(
+                    [
+                        "x = min(x + 1, 3)",
+                        "x = max(x - 1, 0)",
+                        "x = [2, 0, 3, 3][x]",
+                        "x = categorical([0.5, 0.2, 0.3])",
+                    ]
+                ),
                 f"b = {test}",
                 f"if {test}: BREAK",
                 f"if {test}: BREAK",
@@ -55,19 +69,31 @@ def sources(test, body, recursive):
 
     choice = "c = nondet()\n" * (" c" in body.replace("categorical", "") or "(c" in body)
     if recursive:
-        model = function(choice + body, "return x, b, n", "return step(x, b, n)") + "x, b, n = step(1, False, 0)"
+        model = (
+            function(choice + body, "return x, b, n", "return step(x, b, n)") + "x, b, n = step(1, False, 0)"
+        )
     else:
         text = (choice + body).replace("BREAK", "break").replace("CONTINUE", "continue")
         model = f"x, b, n = 1, False, 0\nwhile True:\n{indent(text, '    ')}"
-    oracle = "earned = [0]\nalive = [True]\ndef reward(r): earned[0] += r\ndef observe(ok): alive[0] &= bool(ok)\n"
-    return model + "\n", oracle + function(body, "return x, b, n, True", "return x, b, n, False"), bool(choice)
+    oracle = (
+        "earned = [0]\nalive = [True]\ndef reward(r): earned[0] += r\ndef observe(ok): alive[0] &= bool(ok)\n"
+    )
+    return (
+        model + "\n",
+        oracle + function(body, "return x, b, n, True", "return x, b, n, False"),
+        bool(choice),
+    )
 
 
 def moves(oracle, state, choice):
     """Each is the next state, whether it is final, its chance, and what it adds to n and to the reward."""
     source = f"{oracle}c = {choice}\nx, b, n, done = step({state[0]}, {state[1]}, 0)"
     table = enumerate_runs(source, ["x", "b", "done", "n", "earned[0]", "alive[0]"])
-    return [(STATES.index((x, b)) + 8 * done, chance, n, earned) for (x, b, done, n, earned, alive), chance in table.items() if alive]
+    return [
+        (STATES.index((x, b)) + 8 * done, chance, n, earned)
+        for (x, b, done, n, earned, alive), chance in table.items()
+        if alive
+    ]
 
 
 def solve(rows):
@@ -78,7 +104,9 @@ def solve(rows):
         for target, chance, n, earned in row:
             matrices[:, source, target] += chance * np.array([1, n, earned])
     for _ in range(24):
-        matrices = np.stack([matrices[0] @ matrices[0], *(own @ matrices[0] + matrices[0] @ own for own in matrices[1:])])
+        matrices = np.stack(
+            [matrices[0] @ matrices[0], *(own @ matrices[0] + matrices[0] @ own for own in matrices[1:])]
+        )
     chances, counts, rewards = matrices[:, STATES.index((1, False))].astype(float)
     alive, ended = chances.sum(), chances[8:].sum()
     if alive < 1e-9:
@@ -92,13 +120,17 @@ def solve(rows):
 def test_generated_loop(seed):
     draw = random.Random(seed)
     adversarial = seed % 3 == 2
-    model, oracle, chooses = sources(draw.choice(["True", "x < 3", "flip(0.9)"]), block(draw, adversarial, 2), seed % 5 == 4)
+    model, oracle, chooses = sources(
+        draw.choice(["True", "x < 3", "flip(0.9)"]), block(draw, adversarial, 2), seed % 5 == 4
+    )
     options = [[moves(oracle, state, choice) for choice in (True, False)[: 1 + chooses]] for state in STATES]
     truths = zip(*map(solve, itertools.product(*options)), strict=True)
     for query, values in zip(["terminates", "x > 1", "E[n]", "E[reward]"], truths, strict=True):
         values = [value for value in values if value is not None]
         try:
-            answer = holtzen.analyze(model, query, domain="bayes") if seed % 2 else holtzen.infer(model, query)
+            answer = (
+                holtzen.analyze(model, query, domain="bayes") if seed % 2 else holtzen.infer(model, query)
+            )
         except holtzen.InputError as error:
             assert not values or "RecursionError" in error.cause or "limit" in error.cause, (model, query)
             continue

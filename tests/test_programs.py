@@ -1,6 +1,7 @@
 """Each file under `programs/` says in its leading comments what to ask, and the independently derived answer.
 
 `query` and `expect` come in pairs; `expect: error WORDS` wants a refusal. `method` is the weakest accepted.
+Bounds must lie within `bound`, and `min Q` or `max Q` checks one of them.
 """
 
 import re
@@ -12,7 +13,7 @@ import pytest
 import holtzen
 
 FOLDER = Path(__file__).parent / "programs"
-STRENGTH = ["exact", "numeric", "sampled"]
+STRENGTH = ["exact", "numeric", "bounds", "sampled"]
 
 
 def comments(path, key):
@@ -22,7 +23,22 @@ def comments(path, key):
 def run(path):
     predicates = [text for line in comments(path, "predicates") for text in line.split("; ")]
     engines = " ".join(comments(path, "engines")).split()
-    return holtzen.infer(path, comments(path, "query"), predicates=predicates, engines=engines)
+    queries = [re.sub("^(min|max) ", "", query) for query in comments(path, "query")]
+    if comments(path, "command"):
+        return holtzen.analyze(path, queries)
+    return holtzen.infer(path, queries, predicates=predicates, engines=engines)
+
+
+def check_bounds(answer, query, truth, limits):
+    if query[:4] in ("min ", "max "):
+        assert (answer.low if query[:3] == "min" else answer.high) == pytest.approx(truth, rel=1e-9)
+    else:
+        floor, ceiling = map(number, limits.split())
+        assert floor <= answer.low <= truth <= answer.high <= ceiling
+
+
+def number(text):
+    return float(Fraction(text) if "/" in text else text)
 
 
 def check_answer(answer, truth, weakest, slack):
@@ -50,8 +66,14 @@ def test_program(path):
         return
     result = run(path)
     weakest, slack = [*comments(path, "method"), "sampled"][0], float([*comments(path, "slack"), 0][0])
-    for answer, truth in zip(result.answers, expected, strict=True):
-        check_answer(answer, float(Fraction(truth)), weakest, slack)
+    limits = comments(path, "bound") or [""] * len(expected)
+    for answer, query, truth, own in zip(
+        result.answers, comments(path, "query"), expected, limits, strict=True
+    ):
+        if answer.method == weakest == "bounds":
+            check_bounds(answer, query, number(truth), own)
+        else:
+            check_answer(answer, number(truth), weakest, slack)
     used = {part.engine for part in result.subqueries}
     assert len(used) >= int([*comments(path, "distinct_engines"), 0][0])
     assert used == set(" ".join(comments(path, "engines")).split() or used)

@@ -21,8 +21,10 @@ class Bounds(NamedTuple):
         return Bounds(min(low, high), high)
 
     def is_within(self, relative: float) -> bool:
+        if self.low == self.high:
+            return True
         width = self.high - self.low
-        return bool(self.low == self.high or math.inf > width <= relative * min(abs(self.low), abs(self.high)))
+        return bool(math.inf > width <= relative * min(abs(self.low), abs(self.high)))
 
 
 def logarithm(chance: Number) -> float:

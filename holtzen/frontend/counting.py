@@ -1,8 +1,8 @@
-"""A `range` whose length is random and has no small bound."""
+"""A `range` as a loop over a counter, for when it is too long to unroll."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
@@ -18,9 +18,18 @@ class _Reusable(Cell):
     value = property(lambda _: Stream.FRESH, lambda *_: None)
 
 
+def _site(machine: Machine) -> Hashable:
+    return machine.span.source.name, *machine.span[1:], "range"
+
+
+def counted(machine: Machine, fixed: range) -> Stream | range:
+    """The range as a loop that is summarised, unless that has failed."""
+    failed = _site(machine) in machine.plans.failures
+    return fixed if failed else open_range(machine, fixed.start, fixed.stop, fixed.step)
+
+
 def open_range(machine: Machine, start: Value, stop: Value, step: int) -> Stream:
-    span = machine.span
-    site = (span.source.name, span.line, span.column, "range")
+    span, site = machine.span, _site(machine)
     machine.plans.setdefault(site, "summarise")
 
     def feed(body: Callable[[Value], Any]) -> Any:

@@ -36,6 +36,7 @@ NOTHING: Any = object()
 """The value of a cell on the runs that never read it."""
 
 _MOST_GROWTHS = 24
+_MOST_ADDED = 3
 _MOST_ELEMENTS = 256
 _MOST_OBJECTS = 12
 _DEEPEST = 8
@@ -132,6 +133,8 @@ class Fitting:
         if form is List:
             length, items = packed(self.machine, entries)
             longer = self.graph.apply("and", self.condition, self.graph.apply("lt", size, length))
+            if size and len(items) > size + _MOST_ADDED:
+                raise Shapeless
             if 0 < size < len(items) and not self.machine.can_hold(longer, ()):
                 items = items[:size]
                 length = self.graph.select(self.graph.apply("lt", size, length), size, length)

@@ -10,6 +10,7 @@ from typing import Any
 from holtzen.frontend import operations
 from holtzen.frontend.calls import call
 from holtzen.frontend.compiler import Code
+from holtzen.frontend.counting import counted
 from holtzen.frontend.expressions import Expressions
 from holtzen.frontend.functions import RETURN
 from holtzen.frontend.iteration import each, known_length
@@ -24,6 +25,7 @@ from holtzen.ir.errors import InputError, Source, nearest
 from holtzen.ir.node import Node
 
 FEWEST_PLATE_ROWS = 2000
+_FEW_ROUNDS = 5
 
 _COMPOUND = (ast.If, ast.For, ast.While)
 
@@ -190,7 +192,7 @@ class Statements(Expressions):
             self._watched(node, self.compile(node.iter)),
             self._watched(node, self.target(node.target)),
         )
-        body, otherwise = self._loop_body(node), self.block(node.orelse)
+        body, otherwise, leaves = self._loop_body(node), self.block(node.orelse), _leaves(node)
 
         def iterate(frame: Frame, source: Value) -> Any:
             def visit(item: Value) -> Any:
@@ -199,7 +201,10 @@ class Statements(Expressions):
 
             exit = frame.exits[node, "break"] = Exit(machine)
             graph.span = span
-            if known_length(source) >= FEWEST_PLATE_ROWS and not machine.columns and not _leaves(node):
+            # Unrolled, each way out would keep its own values alive, and so multiply the outer loop's states.
+            if machine.summaries and leaves and type(source) is range and known_length(source) > _FEW_ROUNDS:
+                source = counted(machine, source)
+            if known_length(source) >= FEWEST_PLATE_ROWS and not machine.columns and not leaves:
                 from holtzen.frontend.plates import observe_rows
 
                 if observe_rows(machine, source, visit):

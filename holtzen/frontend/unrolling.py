@@ -19,6 +19,8 @@ MOST_RANDOM_ITERATIONS = 1024
 MOST_RANDOM_DEPTH = 900
 MOST_RECURSIVE_BRANCHES = 4096
 """Recursive calls under a random condition, within one outermost call."""
+_ROUNDS_ON_TRUST = 4
+"""A loop that draws is unrolled this far, in case that is all of it."""
 _ROUNDS_WITHOUT_DRAWS = 128
 _ROUNDS_WITHOUT_EXIT = 20_000
 _SHALLOW_DEPTH, _FEW_CALLS = 6, 24
@@ -65,10 +67,12 @@ def run_loop(machine: Machine, loop: Loop) -> Jump:
         rounds += 1
         if machine.path is not path:
             path, random_rounds = machine.path, random_rounds + 1
-            if machine.effects != effects or random_rounds == _ROUNDS_WITHOUT_DRAWS:
+            draws = machine.effects != effects
+            if random_rounds >= (_ROUNDS_ON_TRUST if draws else _ROUNDS_WITHOUT_DRAWS):
                 plans.revise(loop.site, "try")
-            note_random_iteration(machine, random_rounds, loop.site)
-        elif rounds & (rounds - 1) == 0 and machine.effects != effects and loop.hangs_on_chance():
+            if not draws or loop.site in plans or loop.site in plans.failures:
+                note_random_iteration(machine, random_rounds, loop.site)
+        elif rounds % _ROUNDS_ON_TRUST == 0 and machine.effects != effects and loop.hangs_on_chance():
             plans.revise(loop.site, "try")
         elif rounds == _ROUNDS_WITHOUT_EXIT:
             plans.revise(loop.site, "if endless")

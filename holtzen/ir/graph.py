@@ -251,12 +251,14 @@ class Graph:
     def rebuild(self, node: Node, args: Sequence[Node]) -> Node:
         """A node like `node` over other arguments."""
         self.span = node.span
-        if node.op in OPERATORS:
-            return self.apply(node.op, *args)
-        if node.op == "pick" and args[0].op == "const":
-            return args[1 + max(node.args[0].domain.position(args[0].data), 0)]
-        if node.op == "pick":
-            return self.pick(args[0], [args[1 + place] for place in _places(node.args[0], args[0])])
+        if node.op in OPERATORS or node.op == "pick":
+            if node.op == "pick":
+                new = self.pick(args[0], [args[1 + place] for place in _places(node.args[0], args[0])])
+            else:
+                new = self.apply(node.op, *args)
+            # A condition may have bounded it, in a form that is no longer there to see.
+            lost = node.domain.listed and not new.domain.listed
+            return Node("add", (new, self.node(0)), None, node.domain, node.span) if lost else new
         if node.op == "draw":
             return self.draw(node.data, args)
         if node.op == "table":

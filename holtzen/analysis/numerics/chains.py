@@ -72,6 +72,8 @@ class Chain:
         self._core: Any = None
         self._size, self._dtype = len(absorbing), edges.chances.dtype
         names, leaks = np.arange(len(absorbing)), absorbing.astype(int).astype(edges.chances.dtype)
+        if self._exact:  # A quotient of two integers would be a float.
+            edges, leaks = edges._replace(chances=edges.chances * Fraction(1)), leaks * Fraction(1)
         work, may_factorise = 0, edges.chances.dtype == float
         while len(names):
             edges = _merged(edges, len(names))
@@ -93,9 +95,8 @@ class Chain:
         pivots = leaks + sums(outward.sources, outward.chances, size)
         closed, own = pivots == 0, pivots[gone]
         if self._exact:
-            if any(Fraction(pivot).denominator.bit_length() > _MOST_BITS for pivot in own):
+            if any(pivot.denominator.bit_length() > _MOST_BITS for pivot in own):
                 raise Imprecise
-            pivots[gone] = own = own * Fraction(1)
         elif np.any((own > 0) & (own < self.least * 1e20)):
             raise Imprecise
         named = (Edges(names[side.sources], names[side.targets], side.chances) for side in (inward, outward))
@@ -164,7 +165,7 @@ class Chain:
 
 def _quotient(values: Array, pivots: Array, stays: float) -> Array:
     closed = pivots == 0
-    result = values / np.where(closed, 1, pivots)
+    result = values / (pivots + closed)
     result[closed] = [value and value * stays for value in values[closed]]
     return np.asarray(result)
 
