@@ -17,6 +17,7 @@ from holtzen.ir.errors import InputError, Source
 from holtzen.system.threads import within
 
 if TYPE_CHECKING:
+    from holtzen.analysis import HyperGraph
     from holtzen.inference.draws.results import Draws
     from holtzen.inference.loops.analyzing import Analysed
     from holtzen.inference.many.results import RowResults
@@ -113,6 +114,12 @@ class Compiled:
             timeout,
             lambda: sample(self._model, _queries(expressions) or None, _sources("given", given), n, seed),
         )
+
+    def hypergraph(self, *queries: Texts) -> HyperGraph:
+        """The program's control flow, for a domain of your own. Its results are the queries' values."""
+        from holtzen.inference.loops.analyzing import hypergraph
+
+        return self._alone(None, lambda: hypergraph(self._model, _queries(queries)))
 
     def abstract(self, *queries: Texts, nondeterministic: bool = False, timeout: Seconds = None) -> str:
         return self._alone(

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import holtzen
 from holtzen.analysis import Assign, Iterated, Observe, Reward, Sample, solve
+from holtzen.analysis.bounds import Bounds
 from holtzen.analysis.domains import reward
 from holtzen.analysis.domains.bayes import Solved
 from holtzen.analysis.hypergraph import HyperGraph, Routine
-from holtzen.analysis.bounds import Bounds
 from holtzen.analysis.states.listing import Listing
 from holtzen.analysis.states.space import Space
 from holtzen.analysis.states.transformers import Transformers
@@ -48,7 +48,9 @@ def programs(adversarial):
             *[st.builds(ALGEBRA.ndet, st.just(CHOICE), part, part)] * adversarial,
         )
 
-    return st.recursive(st.sampled_from([ALGEBRA.one, ALGEBRA.bottom, *map(ALGEBRA.action, ACTIONS)]), larger, max_leaves=4)
+    return st.recursive(
+        st.sampled_from([ALGEBRA.one, ALGEBRA.bottom, *map(ALGEBRA.action, ACTIONS)]), larger, max_leaves=4
+    )
 
 
 def solved(program, start):

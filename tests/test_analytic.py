@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 import pytest
-import holtzen
 from scipy import special, stats
 
+import holtzen
 from holtzen.abstraction.subquery import Target
 from holtzen.inference.engines.analytic import Analytic
 from holtzen.inference.protocol import QUANTILE_LEVELS

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holtzen.abstraction.boolean import render
 from holtzen.analysis.findings import DOMAINS, Analysis, Finding
-from holtzen.analysis.hypergraph import Reward
+from holtzen.analysis.hypergraph import HyperGraph, Reward
+from holtzen.analysis.lowering import lower
 from holtzen.frontend.plans import Plans
 from holtzen.inference.loops import describing
 from holtzen.inference.loops.abstracting import Abstracted
@@ -129,6 +130,18 @@ def analyze(
                 raise
             report.answers.append(ways[1](query))
     return report
+
+
+def hypergraph(model: Model, queries: Sequence[Source]) -> HyperGraph:
+    *asked, earned = (program := model.program([*queries, Source("<query>", "E[reward]")], ())).queries
+    if program.cuts or has_densities(program):
+        reason = program.cuts[0].reason if program.cuts else "it observes a continuous value"
+        raise NoAnswer(
+            f"this program has no hyper-graph: {reason}", program.cuts[0].span if program.cuts else None
+        )
+    return lower(
+        [node for own in asked for node in own.nodes], program.observations, program.checks, earned.nodes[0]
+    )
 
 
 def _usual_queries(model: Model, given: Sequence[Source]) -> list[Source]:
