@@ -249,3 +249,8 @@ def test_analyze_shows_the_policy():
     report = holtzen.analyze(source, "x == 3", domain="reward")
     assert (report.low, report.high) == (pytest.approx(0.01 / 0.91), pytest.approx(0.81 / 0.91))
     assert report.policies[1].lines == ["line 3: True, but False where x = 2"]
+
+
+def test_a_long_program_is_lowered_in_short_segments():
+    source = "t = 0\nfor _ in range(600):\n    if uniform(0, 1) < 0.3: t += 1\n"
+    assert holtzen.analyze(source, "E[t]", domain="invariants").fraction == 180

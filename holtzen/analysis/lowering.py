@@ -15,6 +15,7 @@ from holtzen.analysis.branching import Expressions, Step, TooLarge, Tree, is_ato
 from holtzen.analysis.hypergraph import Assign, Call, HyperGraph, Point, Routine, Seq
 from holtzen.analysis.scheduling import Item, scheduled
 from holtzen.analysis.slicing import Slice
+from holtzen.ir.domain import BOOLEAN
 from holtzen.ir.errors import Source, Span
 from holtzen.ir.node import FALSE, RANDOM_OPS, TRUE, Node
 from holtzen.ir.printer import describe
@@ -130,14 +131,17 @@ class _Lowering:
             with suppress(TooLarge):
                 return self._segments([items], end, _MOST_POINTS_AT_ONCE, False)
         segments: list[list[Item]] = [[]]
-        load = 0.0
+        load, known = 0.0, {TRUE, FALSE}
         for item in items:
+            # A Boolean from an earlier segment is one more thing to branch on.
+            tested = {own for own in _reads(item) if own.domain is BOOLEAN and not self.coarse}
             bits = _bits(item, self.coarse)
-            if load and bits and load + bits > _BITS_PER_SEGMENT:
+            if load and load + bits + len(tested - known) > max(load, _BITS_PER_SEGMENT):
                 segments.append([])
-                load = 0
+                load, known = 0, {TRUE, FALSE}
             segments[-1].append(item)
-            load += bits
+            load += bits + len(tested - known)
+            known.update(tested, _defines(item))
         return self._segments(segments, end, None, self.coarse)
 
     def _effects(self, procedure: Procedure) -> Iterator[Step]:

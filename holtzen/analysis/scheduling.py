@@ -32,7 +32,9 @@ class _Schedule:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self._done: set[Node] = set()
         self._readers: dict[Node, list[Node]] = defaultdict(list)
+        self._heights: dict[Node, int] = {}
         for node in nodes:
+            self._heights[node] = 1 + max((self._heights.get(arg, 0) for arg in node.args), default=0)
             for arg in () if node.op in (*DRAWS, "invoke", "result") else dict.fromkeys(node.args):
                 self._readers[arg].append(node)
 
@@ -46,7 +48,8 @@ class _Schedule:
             if node in self._done:
                 pending.pop()
             elif missing := self._missing(node):
-                pending += missing[::-1]
+                # The deepest goes first, so that nothing waits for it.
+                pending += sorted(missing, key=self._heights.__getitem__, reverse=True)[::-1]
             else:
                 yield Step(node.op, node, node.args) if node.op in DRAWS else node
                 yield from self.released([node])

@@ -31,6 +31,24 @@ def die_with(lifeline: int) -> None:
         threading.Thread(target=lambda: os.read(lifeline, 1) or os._exit(1), daemon=True).start()
 
 
+def confine(more_bytes: int, seconds: int) -> None:
+    """On Linux, end this worker quietly once it takes this much more memory, or this much processor time."""
+    if sys.platform == "linux":
+        import resource
+
+        import psutil  # type: ignore[import-untyped, unused-ignore]
+
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        most_bytes = psutil.Process().memory_info().data + more_bytes
+        for kind, most in (
+            (resource.RLIMIT_DATA, most_bytes),
+            (resource.RLIMIT_CPU, seconds),
+            (resource.RLIMIT_CORE, 0),
+        ):
+            present = resource.getrlimit(kind)[0]
+            resource.setrlimit(kind, (most if present == resource.RLIM_INFINITY else min(most, present),) * 2)
+
+
 def cause_of_death(code: int) -> str:
     """From an exit status, or the negative of a signal's number."""
     import signal

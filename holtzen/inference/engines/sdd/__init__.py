@@ -25,7 +25,9 @@ _MOST_CELLS = 1 << 14
 _START_WORK = 8000
 _HEAD_START = 600_000
 """Other orders are tried once the first is on course for this many elements. Each costs 150 MB to start."""
-_MOST_ELEMENTS_IN_HOST = 800_000
+_MOST_ELEMENTS_IN_HOST = 500_000
+_MOST_BYTES = 2 << 30
+_MOST_SECONDS = 120
 _TURN = 5000
 _LEAD = 8
 """The order that has got furthest may do this many times the work of each other."""
@@ -51,27 +53,37 @@ class Sdd(CircuitEngine):
         if bid.work > budget.work:
             raise Decline("it has too many operations on values to compile")
         most_elements = int(min(budget.work, MOST_ELEMENTS))
-        if children.supervised:
-            return _compile(subquery, most_elements)
-        # PySDD cannot be interrupted, and exits when memory fails. A host is spared that on large diagrams.
+        # One operation of PySDD can run away. It cannot be interrupted, and it exits when memory fails.
         with suppress(_TooLargeForHost):
             return _compile(subquery, most_elements, _MOST_ELEMENTS_IN_HOST)
         from holtzen.system.pool import Crashed, isolated
 
         leaves = [node.data for node in subquery.nodes if isinstance(node.data, Weights)]
         try:
-            return isolated(_compile, (subquery, most_elements), leaves)
+            return isolated(_compile_within_limits, (subquery, most_elements), leaves)
         except Crashed as crash:
-            raise Decline(str(crash)) from None
+            raise Decline(f"its diagrams outgrew their memory or time: {crash}") from None
 
 
 class _TooLargeForHost(Exception):
     pass
 
 
+def _compile_within_limits(subquery: SubQuery, most_elements: int) -> Compiled:
+    children.confine(_MOST_BYTES + _stack_bytes(_depth(Sources(subquery))), _MOST_SECONDS)
+    return _compile(subquery, most_elements)
+
+
+def _depth(sources: Sources) -> int:
+    return sum(block.width for block in next(sources.orders()))
+
+
+def _stack_bytes(depth: int) -> int:
+    return min(16 + (depth * _STACK_PER_VARIABLE >> 20), _MOST_STACK_MEGABYTES) << 20
+
+
 def _compile(subquery: SubQuery, most_elements: int, room: int = MOST_ELEMENTS) -> Compiled:
-    sources = Sources(subquery)
-    depth = sum(block.width for block in next(sources.orders()))
+    depth = _depth(sources := Sources(subquery))
     with Activity("compiling", 100) as activity:
         race = partial(_race, sources, most_elements, room, activity)
         return race() if depth < _SAFE_DEPTH else _with_deep_stack(race, depth)
@@ -122,9 +134,7 @@ def _with_deep_stack(compile: Callable[[], Compiled], depth: int) -> Compiled:
         raise failure
 
     with _stack_size_lock:
-        usual = threading.stack_size(
-            min(16 + (depth * _STACK_PER_VARIABLE >> 20), _MOST_STACK_MEGABYTES) << 20
-        )
+        usual = threading.stack_size(_stack_bytes(depth))
         try:
             deep = Background(run)
         finally:
