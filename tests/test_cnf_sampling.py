@@ -124,7 +124,7 @@ def test_coverage(strength, monkeypatch):
     for seed in range(30):
         formula, truth = generated(seed)
         if len(formula.sampling) >= strength:
-            drawn = holtzen.sample(formula, n=3, coverage=strength, seed=seed)
+            drawn = holtzen.sample(formula, n=3, coverage=strength, sampler="exact", seed=seed)
             expected = len(combinations(drawn.rows.tolist(), strength)), len(combinations(truth, strength))
             assert (drawn.coverage.covered, drawn.coverage.satisfiable) == expected
 
@@ -140,8 +140,8 @@ def test_estimated_coverage(monkeypatch):
 def test_the_covering_sampler_reaches_rare_pairs():
     """Variables 1 and 2 each fix 20 others, so uniform solutions hardly ever have either."""
     text = "p cnf 42 40\n" + "".join(f"-{1 + i % 2} {i} 0\n" for i in range(3, 43))
-    assert holtzen.sample(text, n=100, coverage=2).coverage.value < 0.97
-    assert holtzen.sample(text, n=100, coverage=2, sampler="cover").coverage.value == 1
+    assert holtzen.sample(text, n=100, coverage=2, sampler="auto").coverage.value < 0.97
+    assert holtzen.sample(text, n=100, coverage=2).coverage.value == 1
 
 
 def test_command_line(capsys):
@@ -151,10 +151,12 @@ def test_command_line(capsys):
     assert [list(map(int, line.split())) for line in lines.splitlines()] == [
         [*row, 0] for row in drawn.literals
     ]
-    assert "5 exact, uniform" in errors and str(drawn.coverage) in errors
+    assert "they are not uniform" in errors and str(drawn.coverage) in errors
     assert drawn["tls"].tolist() == [1 in row for row in drawn.literals]
     main(["sample", str(EXAMPLE), "-n", "5", "--seed", "3", "--json"])
-    assert json.loads(capsys.readouterr().out)["solutions"] == drawn.literals
+    report, errors = capsys.readouterr()
+    assert json.loads(report)["solutions"] == holtzen.sample(EXAMPLE, n=5, seed=3).literals
+    assert "5 exact, uniform" in errors
     main(["sample", str(EXAMPLE), "-n", "1", "--csv"])
     assert capsys.readouterr().out.startswith('"tls","openssl"')
 

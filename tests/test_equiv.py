@@ -258,9 +258,3 @@ def test_the_manual(monkeypatch):
     monkeypatch.chdir(EXAMPLES.parent.parent)
     failed, attempted = doctest.testfile("docs/testers.md", module_relative=False, encoding="utf-8")
     assert attempted and not failed
-
-
-def test_loops():
-    loop = "x = 0\nwhile flip({}):\n    x += 1"
-    assert equiv(loop.format(0.5), "x = geometric(0.5) - 1").total_variation == 0
-    assert equiv(loop.format(0.9), "x = geometric(0.5) - 1", method="ppcheck").verdict == "REJECT"

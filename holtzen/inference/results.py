@@ -64,7 +64,7 @@ class Answer(NamedTuple):
                 del fields[optional]
         if self.kind != "map":
             del fields["most_probable"]
-        return {name: _plain(value) for name, value in fields.items()}
+        return {name: as_plain(value) for name, value in fields.items()}
 
 
 class Part(NamedTuple):
@@ -83,7 +83,7 @@ class Part(NamedTuple):
     seconds: float
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: _plain(value) for name, value in self._asdict().items()}
+        return {name: as_plain(value) for name, value in self._asdict().items()}
 
 
 class Abstraction(NamedTuple):
@@ -205,16 +205,16 @@ def _numbers(answer: Answer) -> Iterator[tuple[Any, ...]]:
         yield from ((name, number, None, None, None) for name, number in statistics.items())
 
 
-def _plain(value: Any) -> Any:
+def as_plain(value: Any) -> Any:
     """A value that JSON can hold."""
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
     if value is None or isinstance(value, int | str):
         return value
     if hasattr(value, "_asdict"):
-        return _plain(value._asdict())
+        return as_plain(value._asdict())
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): as_plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set | range):
-        return [_plain(item) for item in (sorted(value, key=repr) if isinstance(value, set) else value)]
+        return [as_plain(item) for item in (sorted(value, key=repr) if isinstance(value, set) else value)]
     return str(value)

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from holtzen.ir.errors import InputError, Source
-from holtzen.system import progress
+from holtzen.system.threads import within
 
 if TYPE_CHECKING:
-    from holtzen.api import File, Model, Settings, Texts
+    from holtzen.api import File, Model, Seconds, Settings, Texts
     from holtzen.inference.draws.results import Draws
     from holtzen.testers.formulas.formula import Formula
     from holtzen.testers.programs.subjects import Sampleable
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 DEFAULT_DELTA = 0.001
 MOST_SAMPLES = 10_000_000
+_SHARE_FOR_A_CALL = 0.8
 _FORMULA_SUFFIXES = (".cnf", ".dimacs")
 _HEADER = re.compile(r"^[ \t]*p[ \t]+cnf[ \t]+[0-9]", re.MULTILINE)
 
@@ -41,14 +42,14 @@ def equiv(
     domain_size: int | None = None,
     max_samples: int = MOST_SAMPLES,
     seed: int = 0,
+    timeout: Seconds = None,
 ) -> Report:
     """Decide whether the expression `on` has the same distribution in `p` as in the reference `q`."""
     from holtzen.testers.programs.equivalence import compare
     from holtzen.testers.stopping import Meter, generator_for
 
     limits = relative_error, domain_size, Meter(max_samples), generator_for(seed)
-    with progress.shown():
-        return compare((p, q), on, data, method, eps, eta, delta, *limits)
+    return within(timeout, lambda: compare((p, q), on, data, method, eps, eta, delta, *limits))
 
 
 def test_sampler(
@@ -62,17 +63,17 @@ def test_sampler(
     method: str = "batch",
     audit: bool = True,
     max_samples: int = MOST_SAMPLES,
-    call_timeout: float | None = None,
+    call_timeout: Seconds = None,
     seed: int = 0,
+    timeout: Seconds = None,
 ) -> Report:
     """Test whether a sampler draws the formula's solutions uniformly, or as their weights say."""
     from holtzen.testers.stopping import Meter, Tolerances
     from holtzen.testers.uniformity.testing import examine
 
-    _require_seconds(call_timeout)
-    settings = method, audit, Tolerances(eps, eta, delta), Meter(max_samples), seed, call_timeout
-    with progress.shown():
-        return examine(read_formula(formula), sampler, command, *settings)
+    seconds = _seconds_for_a_call(call_timeout, timeout)
+    settings = method, audit, Tolerances(eps, eta, delta), Meter(max_samples), seed, seconds
+    return within(timeout, lambda: examine(read_formula(formula), sampler, command, *settings))
 
 
 test_sampler.__test__ = False  # type: ignore[attr-defined]  # Or pytest would run it wherever it is imported.
@@ -85,22 +86,25 @@ def sample(
     given: Texts = (),
     sampler: Sampler | None = None,
     coverage: int | None = None,
-    call_timeout: float | None = None,
+    call_timeout: Seconds = None,
+    timeout: Seconds = None,
     **settings: Unpack[Settings],
 ) -> Draws:
-    """Draw the expressions' final values from a program's posterior, or draw the solutions of a formula."""
+    """Draw the expressions' final values from a program's posterior, or draw the solutions of a formula.
+
+    Solutions are uniform, or as weighted. With `coverage` and no `sampler`, they are chosen to cover instead.
+    """
     if not is_formula(model):
         from holtzen import api
 
         _refuse("a program", sampler=sampler, coverage=coverage is not None, call_timeout=call_timeout)
-        return api.sample(model, *expressions, n=n, given=given, **settings)  # type: ignore[arg-type]
+        return api.sample(model, *expressions, n=n, given=given, timeout=timeout, **settings)  # type: ignore[arg-type]
     from holtzen.testers.formulas.solutions import draw_solutions
 
-    _require_seconds(call_timeout)
-    seed = settings.pop("seed", 0)
+    seed, seconds = settings.pop("seed", 0), _seconds_for_a_call(call_timeout, timeout)
     _refuse("a formula", query=any(expressions), given=given, **settings)
-    with progress.shown():
-        return draw_solutions(read_formula(model), n, sampler or "auto", coverage, seed, call_timeout)
+    choice = sampler or ("auto" if coverage is None else "cover")
+    return within(timeout, lambda: draw_solutions(read_formula(model), n, choice, coverage, seed, seconds))
 
 
 def is_formula(model: object) -> bool:
@@ -131,6 +135,10 @@ def _refuse(kind: str, **settings: object) -> None:
             raise InputError(f"the option {name.replace('_', '-')!r} has no meaning for {kind}")
 
 
-def _require_seconds(seconds: object) -> None:
-    if seconds is not None and not (isinstance(seconds, int | float) and seconds > 0):
+def _seconds_for_a_call(seconds: Seconds, timeout: Seconds) -> Seconds:
+    """By default, a sampler that hangs is named before the timeout ends everything."""
+    if seconds is None:
+        return _SHARE_FOR_A_CALL * timeout if isinstance(timeout, int | float) else None
+    if not (isinstance(seconds, int | float) and seconds > 0):
         raise InputError(f"the call timeout must be a number of seconds above 0, not {seconds!r}")
+    return seconds

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from holtzen.inference.results import _plain
+from holtzen.inference.results import as_plain
 from holtzen.inference.text import printable
 from holtzen.testers.stopping import Meter, Tolerances, Verdict
 
@@ -34,7 +34,7 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         fields = {"verdict": self.verdict, "method": self.method, "samples": self.samples, **self.details}
-        return {name: _plain(value) for name, value in (fields | {"summary": self.summary}).items()}
+        return {name: as_plain(value) for name, value in (fields | {"summary": self.summary}).items()}
 
     def __repr__(self) -> str:
         return printable(f"{self.verdict}: " + "\n  ".join(self.summary))

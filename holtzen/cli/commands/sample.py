@@ -23,12 +23,6 @@ def add_call_timeout(command: ArgumentParser) -> None:
     command.add_argument("--call-timeout", type=float, metavar="S", help=text)
 
 
-def call_timeout(options: Namespace) -> float | None:
-    """A sampler that hangs is named before `--timeout` ends everything."""
-    seconds: float | None = options.call_timeout or (options.timeout and 0.8 * options.timeout)
-    return seconds
-
-
 def add_options(command: ArgumentParser) -> None:
     shared.add_program(command, "an expression to draw; by default, every random variable")
     command.add_argument("-n", type=int, default=1000, help="how many draws (1000)")
@@ -36,7 +30,10 @@ def add_options(command: ArgumentParser) -> None:
     shared.add_limits(command)
     group = command.add_argument_group("where the program is a formula, in a .cnf or .dimacs file")
     group.add_argument("--sampler", metavar="NAME", help=SAMPLERS)
-    text = "report the share of the satisfiable combinations of T literals that the solutions show"
+    text = (
+        "report the share of the satisfiable combinations of T literals that the solutions show; "
+        "with no --sampler, the solutions are chosen to cover, and are not uniform"
+    )
     group.add_argument("--coverage", type=int, metavar="T", help=text)
     form = group.add_mutually_exclusive_group()
     form.add_argument("--csv", action="store_true", help="print CSV in place of lines of literals")
@@ -46,7 +43,7 @@ def add_options(command: ArgumentParser) -> None:
         command,
         'model.py -n 500 --query x --given "y > 0" > draws.csv',
         "features.cnf -n 10000 > solutions.txt",
-        "features.cnf -n 100 --sampler cover --coverage 2 --csv",
+        "features.cnf -n 100 --coverage 2 --csv",
     )
 
 
@@ -63,7 +60,8 @@ def run(options: Namespace) -> Outcome:
         given=options.given,
         sampler=options.sampler,
         coverage=options.coverage,
-        call_timeout=call_timeout(options) if is_formula(path) else options.call_timeout,
+        call_timeout=options.call_timeout,
+        timeout=options.timeout,
         data=shared.data(options),
         engines=options.engine,
         seed=options.seed,
@@ -78,8 +76,8 @@ def _solutions(draws: Draws, options: Namespace) -> str:
     assert isinstance(draws, Solutions)
     if draws.coverage:
         print(draws.coverage, file=sys.stderr)
-        if draws.coverage.value < 1 and options.sampler != "cover":
-            print("--sampler cover aims at coverage in place of uniformity", file=sys.stderr)
+        if not options.sampler:
+            print("--sampler auto draws uniformly, or as weighted, and covers less", file=sys.stderr)
     if options.json:
         return shared.as_json(draws.to_dict())
     return _csv(draws) if options.csv else draws.to_dimacs()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from holtzen.cli import options as shared
 from holtzen.cli.commands import verdicts
-from holtzen.cli.commands.sample import SAMPLERS, add_call_timeout, call_timeout
+from holtzen.cli.commands.sample import SAMPLERS, add_call_timeout
 from holtzen.cli.options import Outcome
 
 
@@ -40,8 +40,7 @@ def add_options(command: ArgumentParser) -> None:
 def run(options: Namespace) -> Outcome:
     from holtzen.testers.api import test_sampler
 
-    settings = verdicts.settings(options, "sampler")
-    settings["call_timeout"] = call_timeout(options)
+    settings = verdicts.settings(options, "sampler", "call_timeout", "timeout")
     report = test_sampler(
         Path(options.formula), command=options.external, audit=not options.no_audit, **settings
     )

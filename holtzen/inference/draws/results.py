@@ -25,7 +25,15 @@ _ITEM = re.compile(r"(\w+)((?:\[\d+\])+)")
 class Draws(Mapping[str, Array]):
     """An array for each expression. The entries at one position come from one run."""
 
-    def __init__(self, columns: dict[str, Array], n: int, method: str, engine: str, effective_size: float):
+    def __init__(
+        self,
+        columns: dict[str, Array],
+        n: int,
+        method: str,
+        engine: str,
+        effective_size: float,
+        termination: tuple[float, float] | None = None,
+    ):
         self._columns = columns
         self.n = n
         self.method = method
@@ -33,6 +41,8 @@ class Draws(Mapping[str, Array]):
         self.engine = engine
         self.effective_size = effective_size
         """Of the weighted draws that these were resampled from. For exact draws it is `n`."""
+        self.termination = termination
+        """Draws are given that the run ends. If it was found that it may not, these bound the chance."""
 
     def __getitem__(self, expression: str) -> Array:
         return self._columns[expression]
@@ -46,7 +56,9 @@ class Draws(Mapping[str, Array]):
     @property
     def description(self) -> str:
         if self.method == "exact":
-            return f"{self.n:,} exact and independent draws, by {self.engine}"
+            ends = self.termination
+            given = f", of the runs that end; {describe_termination('the program', ends)}" if ends else ""
+            return f"{self.n:,} exact and independent draws, by {self.engine}{given}"
         return f"{self.n:,} draws by {self.engine}, resampled from an effective {self.effective_size:,.0f}"
 
     def __repr__(self) -> str:
@@ -74,6 +86,12 @@ class Draws(Mapping[str, Array]):
         data = arviz.from_dict(posterior=posterior) if is_old else arviz.from_dict({"posterior": posterior})
         data.posterior.attrs.update(inference_library="holtzen", method=self.method, engine=self.engine)
         return data
+
+
+def describe_termination(name: str, bounds: tuple[float, float]) -> str:
+    chance = " to ".join(dict.fromkeys(f"{bound:.6g}" for bound in bounds))
+    doubt = "does not always end" if bounds[1] < 1 else "is not proved to end"
+    return f"{name} {doubt}: the chance that it does is {chance}"
 
 
 def require_count(count: object, columns: int) -> None:

@@ -17,6 +17,7 @@ from holtzen.inference.protocol import Decline, Engine
 from holtzen.ir.errors import InputError, Source
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import TRUE, Node
+from holtzen.ir.procedures import invocations
 from holtzen.ir.program import Program, Query
 from holtzen.ir.weights import Array
 
@@ -47,6 +48,13 @@ def sample(
         values, *account = _draw(model.planner, nodes, evidence, count, generator)
     except (_Impossible, Unsolved) as failure:
         by_proof = isinstance(failure, Unsolved)
+        if by_proof and invocations(program.observations):
+            from holtzen.inference.draws.looping import from_table
+
+            if found := from_table(model, program, given, count, generator):
+                values, ends = list(map(_array, found[0])), found[1]
+                texts = [query.text for query in program.queries]
+                return Draws(dict(zip(texts, values, strict=True)), count, "exact", "loops", count, ends)
         raise model.possibility.impossible_evidence(program.observations, by_proof) or failure from None
     by_node = dict(zip(nodes, values, strict=True))
     columns = {

@@ -17,7 +17,7 @@ class Sampler(ExitStack, ABC):
 
     name: str
     method = "untested"
-    """What it promises: "exact", "almost uniform", "uniform-like" or "biased"."""
+    """What it promises: "exact", "almost uniform", "uniform-like", "covering" or "biased"."""
 
     @abstractmethod
     def call(self, formula: Formula, count: int, generator: np.random.Generator) -> Array:

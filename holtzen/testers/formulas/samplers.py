@@ -33,7 +33,7 @@ class Exact(Sampler):
 
 
 class Cover(Sampler):
-    name, method = "the covering sampler", "biased"
+    name, method = "the covering sampler", "covering"
 
     def call(self, formula: Formula, count: int, generator: np.random.Generator) -> Array:
         return covering_rows(Solver(formula), count, generator)

@@ -41,6 +41,8 @@ class Solutions(Draws):
         if self.method == "exact":
             kind = "weighted" if self.formula.weights else "uniform"
             return f"{self.n:,} exact, {kind} and independent solutions, by {self.engine}"
+        if self.method == "covering":
+            return f"{self.n:,} solutions chosen to cover combinations of literals: they are not uniform"
         caveat = "" if self.method == "almost uniform" else ", with no guarantee of their distribution"
         return f"{self.n:,} {self.method} solutions, by {self.engine}{caveat}"
 

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from holtzen.inference.draws.results import describe_termination
 from holtzen.inference.text import estimate
 from holtzen.ir.errors import NoAnswer
 from holtzen.testers.programs.products import Product, factored, total_variation
 from holtzen.testers.programs.subjects import Program
-from holtzen.testers.programs.tables import Table, listed
+from holtzen.testers.programs.tables import NEGLIGIBLE, Table, listed
 from holtzen.testers.report import Report, shown
 from holtzen.testers.stopping import Exhausted, Meter
 
@@ -40,6 +41,9 @@ def compare_exactly(
     differing = [part for part in product.parts if part.log_ratios.any()]
     precision = "numeric" if any(part.precision == "numeric" for part in product.parts) else "exact"
     details: dict[str, Any] = {"eps": eps, "precision": precision, "fraction": None, "outcome": None}
+    remarks = [describe_termination(own.name, own.termination) for own in (p, q) if own.termination]
+    if any(part.is_cut for part in product.parts):
+        remarks.append(f"the tails are cut, so differences under {2 * NEGLIGIBLE:g} are not seen")
     if not differing:
         details |= {
             "total_variation": 0.0,
@@ -48,9 +52,8 @@ def compare_exactly(
             "worst_ratio": 1.0,
             "worst_outcome": None,
         }
-        return Report(
-            "ACCEPT", "exact", 0, [f"{p.on} has the same distribution in both  ({precision})"], details
-        )
+        finding = f"{p.on} has the same distribution in both  ({precision})"
+        return Report("ACCEPT", "exact", 0, [finding, *remarks], details)
     if len(differing) == 1 or math.prod(len(part.p) for part in differing) <= _MOST_JOINT_OUTCOMES:
         parts = [_distance(differing, precision), _greatest_difference(product, p.name, q.name)]
     else:
@@ -60,11 +63,14 @@ def compare_exactly(
     summary = [f"the distributions of {p.on} differ{extent}  ({precision})"]
     for lines, fields in [*parts, worst]:
         summary, details = summary + lines, details | fields
-    return Report("ACCEPT" if is_close else "REJECT", "exact", meter.used, summary, details)
+    return Report("ACCEPT" if is_close else "REJECT", "exact", meter.used, summary + remarks, details)
 
 
 def _product(p: Program, q: Program) -> Product:
-    if max(p.size or 0, q.size or 0) > _FEW_OUTCOMES and max(len(p.query.nodes), len(q.query.nodes)) > 1:
+    is_wide = (
+        max(p.size or 0, q.size or 0) > _FEW_OUTCOMES and max(len(p.query.nodes), len(q.query.nodes)) > 1
+    )
+    if is_wide and not (p.termination or q.termination):
         with suppress(NoAnswer):
             return factored(p, q)
     return Product([listed(p, q)], lambda outcomes: outcomes[0])

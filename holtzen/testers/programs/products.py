@@ -15,11 +15,14 @@ from holtzen.ir.node import Node, Partition, ancestors, components
 from holtzen.ir.program import Query
 from holtzen.ir.weights import Array
 from holtzen.testers.programs.subjects import Program
-from holtzen.testers.programs.tables import Table, side_by_side
+from holtzen.testers.programs.tables import Table, listing_of, side_by_side
 from holtzen.testers.stopping import Meter
 
 _WIDEST_PART = 1 << 16
 _DRAWS_AT_ONCE = 1 << 14
+
+Path = tuple[Hashable, ...]
+"""The way to a leaf: the type of each container, and then the key in it."""
 
 
 class Product(NamedTuple):
@@ -46,7 +49,7 @@ def _template(query: Query) -> Any:
     return query.assemble(holes) if query.kind == "distribution" else holes[0]
 
 
-def _leaves(value: Any, path: tuple[Hashable, ...] = ()) -> Iterator[tuple[Hashable, Any]]:
+def _leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     if isinstance(value, list | tuple | dict) and value:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _leaves(item, (*path, type(value), key))
@@ -54,7 +57,7 @@ def _leaves(value: Any, path: tuple[Hashable, ...] = ()) -> Iterator[tuple[Hasha
         yield path, value
 
 
-def _filled(value: Any, leaves: dict[Hashable, Any], path: tuple[Hashable, ...] = ()) -> Any:
+def _filled(value: Any, leaves: dict[Path, Any], path: Path = ()) -> Any:
     if isinstance(value, dict) and value:
         return {key: _filled(item, leaves, (*path, dict, key)) for key, item in value.items()}
     if isinstance(value, list | tuple) and value:
@@ -62,9 +65,7 @@ def _filled(value: Any, leaves: dict[Hashable, Any], path: tuple[Hashable, ...] 
     return leaves[path]
 
 
-def _independent_groups(
-    programs: Sequence[Program], layouts: Sequence[dict[Hashable, Any]]
-) -> list[list[Hashable]]:
+def _independent_groups(programs: Sequence[Program], layouts: Sequence[dict[Path, Any]]) -> list[list[Path]]:
     """Places are apart if in both programs they share no draw, and no observation links them."""
     tokens = {path: Node("place", (), None, BOOLEAN, None) for path in layouts[0]}
     groups = Partition()
@@ -79,17 +80,15 @@ def _independent_groups(
     return list(members.values())
 
 
-def _part(query: Query, leaves: list[Any]) -> Query:
-    nodes = tuple(dict.fromkeys(leaf.node for leaf in leaves if isinstance(leaf, _Hole)))
+def _part(program: Program, layout: dict[Path, Any], group: list[Path]) -> str:
+    """An expression for the tuple of the leaves at these paths."""
+    nodes = {layout[path].node for path in group if isinstance(layout[path], _Hole)}
     if not 0 < math.prod(node.domain.size for node in nodes) <= _WIDEST_PART:
         raise NoAnswer(
-            f"{query.text} has too many values to list, and they do not fall into small independent parts"
+            f"{program.on} has too many values to list, and they do not fall into small independent parts"
         )
-
-    def assemble(values: Sequence[Any]) -> Any:
-        return tuple(values[nodes.index(leaf.node)] if isinstance(leaf, _Hole) else leaf for leaf in leaves)
-
-    return Query(query.text, "distribution", nodes, query.span, assemble=assemble)
+    items = "".join(f"whole{''.join(f'[{key!r}]' for key in path[1::2])}, " for path in group)
+    return f"(lambda whole: ({items}))(({program.on}))"
 
 
 def factored(p: Program, q: Program) -> Product:
@@ -100,7 +99,7 @@ def factored(p: Program, q: Program) -> Product:
         raise NoAnswer(f"{p.on} has too many values to list, and differs in shape")
     groups = _independent_groups((p, q), layouts)
     queries = [
-        [_part(program.query, [layout[path] for path in group]) for group in groups]
+        [_part(program, layout, group) for group in groups]
         for program, layout in zip((p, q), layouts, strict=True)
     ]
 
@@ -108,8 +107,11 @@ def factored(p: Program, q: Program) -> Product:
         pairs = (zip(group, values, strict=True) for group, values in zip(groups, outcomes, strict=True))
         return _filled(templates[0], {path: value for own in pairs for path, value in own})
 
-    answers = p.solver.answers(p.on, queries[0]), q.solver.answers(q.on, queries[1])
-    return Product(list(map(side_by_side, *answers)), assemble)
+    listings = (
+        [listing_of(program, answer) for answer in program.answers(*own)]
+        for program, own in zip((p, q), queries, strict=True)
+    )
+    return Product(list(map(side_by_side, *listings)), assemble)
 
 
 def total_variation(

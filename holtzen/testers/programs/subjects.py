@@ -13,11 +13,13 @@ import numpy as np
 
 from holtzen.api import Compiled, Model
 from holtzen.inference import registry
+from holtzen.inference.draws.results import describe_termination
 from holtzen.inference.questions.finite import hashable
 from holtzen.inference.results import Answer
 from holtzen.ir.errors import HoltzenError, ImpossibleEvidence, InputError, NoAnswer, Source
-from holtzen.ir.node import RANDOM_OPS, Node, ancestors
-from holtzen.ir.program import Query
+from holtzen.ir.node import RANDOM_OPS, ancestors
+from holtzen.ir.procedures import invocations
+from holtzen.ir.program import Program as Residue
 
 _FIRST_DRAWS = 64
 _MOST_DRAWS = 1 << 16
@@ -65,19 +67,8 @@ class _Solver(Compiled):
         engines = [name for name, entry in registry.available().items() if entry.strongest != "sampled"]
         super().__init__(model, data=data, engines=engines)
 
-    def parsed(self, expression: str) -> tuple[Query, list[Node]]:
-        """With the program's observations."""
-        program = self._model.program([Source("<on>", expression)], ())
-        if program.adversarial:
-            cause = "a program with nondet() has no one distribution to compare"
-            raise InputError(cause, self._model.evaluation.start, "Use flip().")
-        return program.queries[0], [observation.holds for observation in program.observations]
-
-    def answers(self, expression: str, parts: list[Query]) -> list[Answer]:
-        """For queries about some of the expression's nodes."""
-        pipeline = self._model.asked([Source("<on>", expression)], ())
-        pipeline.program = pipeline.program._replace(queries=parts)
-        return pipeline.infer().answers
+    def parsed(self, expression: str) -> Residue:
+        return self._model.program([Source("<on>", expression)], ())
 
 
 class Program:
@@ -86,14 +77,19 @@ class Program:
     def __init__(
         self, name: str, model: Model, on: str, data: Mapping[str, Any] | None, generator: np.random.Generator
     ) -> None:
-        self.name, self.on, self.solver = name, on, _Solver(model, data)
+        self.name, self.on, self._solver = name, on, _Solver(model, data)
         try:
-            self.query, self.evidence = self.solver.parsed(on)
+            residue = self._solver.parsed(on)
         except InputError as error:
             if not (error.span and error.span.source.name == "<on>"):
                 raise
             raise InputError(f"{error.cause}, in {name}", error.span, error.advice) from None
+        self.query, self.evidence = residue.queries[0], [own.holds for own in residue.observations]
+        if residue.adversarial:
+            cause = f"{name} calls nondet(), so it has no one distribution to compare"
+            raise InputError(cause, advice="Use flip().")
         self._require_discrete()
+        self.has_loops = bool(residue.cuts or invocations(residue.observations))
         self.size = math.prod(node.domain.size for node in self.query.nodes) or None
         """A bound on the number of outcomes."""
         self.approximate = False
@@ -119,6 +115,25 @@ class Program:
                 advice,
             )
 
+    def answers(self, *queries: str) -> list[Answer]:
+        return self._solver.infer(queries).answers
+
+    @cached_property
+    def is_unbounded(self) -> bool:
+        """Whether the engines may have to cut a loop or a count short."""
+        nodes = ancestors([*self.query.nodes, *self.evidence])
+        return self.has_loops or any(
+            node.op in RANDOM_OPS and node.domain.kind == "int" and not node.domain.size for node in nodes
+        )
+
+    @cached_property
+    def termination(self) -> tuple[float, float] | None:
+        """Bounds on the chance that a run ends, unless it is proved to."""
+        try:
+            return self.answers("True")[0].termination if self.has_loops else None
+        except NoAnswer:
+            return 0, 1
+
     @cached_property
     def _sampler(self) -> Compiled:
         return Compiled(self._model, data=self._data)
@@ -127,6 +142,9 @@ class Program:
         draws = self._sampler.sample(
             self.on, n=count, given=given, seed=int(self._generator.integers(1 << 62))
         )
+        if draws.termination:
+            advice = "A test compares the runs that end, and would miss the others. Give the loop a bound."
+            raise NoAnswer(describe_termination(self.name, draws.termination), advice=advice)
         self.approximate |= draws.method != "exact"
         outcomes: list[Any] = draws[self.on].tolist()
         return outcomes
@@ -159,7 +177,7 @@ class Program:
         assert self._log_weights is not None
         if (key := key_of(outcome)) not in self._log_weights:
             try:
-                result = self.solver.infer("log_evidence", given=self._equals(outcome))
+                result = self._solver.infer("log_evidence", given=self._equals(outcome))
             except ImpossibleEvidence:
                 return -math.inf
             if result.method not in ("exact", "numeric") or result.value is None:
@@ -191,7 +209,7 @@ class Program:
     def _draws_anew(self) -> bool:
         first, second = (
             {node for node in ancestors(query.nodes) if node.op in RANDOM_OPS}
-            for query in (self.query, self.solver.parsed(self.on)[0])
+            for query in (self.query, self._solver.parsed(self.on).queries[0])
         )
         return first != second
 

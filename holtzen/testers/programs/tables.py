@@ -3,21 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from holtzen.inference.results import Answer
+from holtzen.inference.draws.results import describe_termination
+from holtzen.inference.results import Answer, Outcome
 from holtzen.ir.errors import NoAnswer
 from holtzen.ir.weights import Array
 from holtzen.testers.programs.subjects import Program, key_of
 
+NEGLIGIBLE = 1e-12
+"""The mass that may be lost where a count or a loop is cut short."""
 _ROUNDING = {"fractions": 1e-13, "exact": 1e-9, "numeric": 2e-6}
 """Probabilities this near are equal. Even fractions get some room, since 1 - 0.7 is not the float 0.3."""
 _PILOT_DRAWS = 16
-_WIDEST_RANGE = 1 << 13
-_NEGLIGIBLE = 1e-12
+_WIDEST_PAGE = 1 << 10
+_WIDEST_RANGE = 1 << 15
+_ABSENT = Outcome(None, 0.0, 0.0, 0.0, Fraction(0))
+
+
+class _Endless:
+    """The outcome of a run that never ends."""
+
+    def __repr__(self) -> str:
+        return "<never ends>"
+
+
+_ENDLESS = _Endless()
+
+
+class Listing(NamedTuple):
+    rows: dict[Hashable, Outcome]
+    is_numeric: bool
+    is_cut: bool
+    """Whether each probability may be off by a negligible mass, however small it is itself."""
 
 
 class Table(NamedTuple):
@@ -26,75 +48,97 @@ class Table(NamedTuple):
     q: Array
     fractions: list[tuple[Fraction, Fraction]] | None
     precision: str
+    is_cut: bool
 
     @property
     def log_ratios(self) -> Array:
         """Of P to Q. Those that are only rounding are 0."""
         with np.errstate(divide="ignore"):
             logs = np.log(self.p) - np.log(self.q)
-        return np.where(np.abs(logs) <= self.rounding, 0, logs)
+        is_lost = np.abs(self.p - self.q) <= 2 * NEGLIGIBLE * self.is_cut
+        return np.where((np.abs(logs) <= self.rounding) | is_lost, 0, logs)
 
     @property
     def rounding(self) -> float:
         return _ROUNDING[self.precision]
 
 
-def _rows(answer: Answer) -> dict[Hashable, tuple[Any, float, Any]]:
+def listing_of(program: Program, answer: Answer) -> Listing:
     if answer.method not in ("exact", "numeric") or answer.distribution is None:
-        raise NoAnswer(f"the engines cannot compute the whole distribution of {answer.query}")
-    return {key_of(row.value): (row.value, row.probability or 0, row.fraction) for row in answer.distribution}
+        raise NoAnswer(f"the engines cannot compute the whole distribution of {program.on} in {program.name}")
+    is_numeric = answer.method == "numeric"
+    rows = {key_of(row.value): row for row in answer.distribution}
+    return Listing(rows, is_numeric, is_numeric and program.is_unbounded)
 
 
-def side_by_side(first: Answer, second: Answer, dropped: tuple[Any, ...] = ()) -> Table:
-    ours, theirs, absent = _rows(first), _rows(second), (None, 0.0, Fraction(0))
+def side_by_side(first: Listing, second: Listing) -> Table:
     rows = [
-        (row[0], ours.get(key, absent), theirs.get(key, absent))
-        for key, row in (ours | theirs).items()
-        if key not in dropped
+        (row.value, first.rows.get(key, _ABSENT), second.rows.get(key, _ABSENT))
+        for key, row in (first.rows | second.rows).items()
     ]
-    rows = [row for row in rows if max(row[1][1], row[2][1]) > np.finfo(float).tiny * 1e20]
-    fractions = [(own[2], other[2]) for _, own, other in rows]
-    p, q = np.array([(own[1], other[1]) for _, own, other in rows], float).T
+    rows = [row for row in rows if max(row[1].high, row[2].high) > np.finfo(float).tiny * 1e20]
+    p, q = np.array([(own.probability or 0, other.probability or 0) for _, own, other in rows], float).T
+    fractions: list[Any] = [(own.fraction, other.fraction) for _, own, other in rows]
     is_rational = all(own is not None for pair in fractions for own in pair)
     precision = (
-        "numeric" if "numeric" in (first.method, second.method) else "fractions" if is_rational else "exact"
+        "numeric" if first.is_numeric or second.is_numeric else "fractions" if is_rational else "exact"
     )
-    return Table([row[0] for row in rows], p, q, fractions if is_rational else None, precision)
+    is_cut = first.is_cut or second.is_cut
+    return Table([row[0] for row in rows], p, q, fractions if is_rational else None, precision, is_cut)
 
 
 def listed(p: Program, q: Program) -> Table:
     """Raises NoAnswer if the engines cannot list both distributions."""
-    if all(node.domain.listed for program in (p, q) for node in program.query.nodes):
-        return side_by_side(*map(_distribution, (p, q)))
-    if all(len(program.query.nodes) == 1 and _is_integer(program) for program in (p, q)):
-        return _without_tails(p, q)
-    raise NoAnswer(f"{p.on} has too many values to list")
+    return side_by_side(*(_with_endless(program, _listing(program)) for program in (p, q)))
 
 
-def _distribution(program: Program) -> Answer:
-    """A Boolean is listed too, since 1 less its probability would lose the rarer side."""
-    query = program.query
-    if query.kind == "probability":
-        query = query._replace(kind="distribution", assemble=lambda values: values[0])
-    return program.solver.answers(program.on, [query])[0]
+def _listing(program: Program) -> Listing:
+    nodes = program.query.nodes
+    if all(node.domain.listed for node in nodes):
+        return _whole(program)
+    if program.has_loops:
+        with suppress(NoAnswer):
+            return _whole(program)
+    domain = nodes[0].domain
+    if len(nodes) == 1 and domain.kind == "int" and program.query.assemble([domain.low]) == domain.low:
+        return _without_tails(program)
+    raise NoAnswer(f"{program.on} has too many values to list in {program.name}")
 
 
-def _is_integer(program: Program) -> bool:
-    node = program.query.nodes[0]
-    return node.domain.kind == "int" and program.query.assemble([node.domain.low]) == node.domain.low
+def _whole(program: Program) -> Listing:
+    """As a tuple, a Boolean is listed too. 1 less its probability would lose the rarer side."""
+    listing = listing_of(program, program.answers(f"(({program.on}),)")[0])
+    rows = [row._replace(value=row.value[0]) for row in listing.rows.values()]
+    return listing._replace(rows={key_of(row.value): row for row in rows})
 
 
-def _without_tails(p: Program, q: Program) -> Table:
-    """A count with no bound is listed over a range outside which both programs have a negligible mass."""
-    seen = [*p.draws(_PILOT_DRAWS), *q.draws(_PILOT_DRAWS)]
-    margin = 2 * (max(seen) - min(seen)) + 8
-    while (width := max(seen) - min(seen) + 2 * margin) <= _WIDEST_RANGE:
-        low = min(seen) - margin
-        # The remainder shows the engines that the values are few. The tails are counted at `width`.
-        place = f"(lambda n: n % {width} if 0 <= n < {width} else {width})(({p.on}) - {low})"
-        first, second = (program.solver.infer(place).answers[0] for program in (p, q))
-        if all(_rows(answer).get(width, (0, 0))[1] <= _NEGLIGIBLE for answer in (first, second)):
-            table = side_by_side(first, second, (width,))
-            return Table([low + own for own in table.outcomes], table.p, table.q, None, "numeric")
-        margin *= 3
-    raise NoAnswer(f"{p.on} has too many values to list")
+def _without_tails(program: Program) -> Listing:
+    """A count with no bound is listed a page at a time, outwards until the rest has a negligible mass."""
+    seen = sorted(program.draws(_PILOT_DRAWS))
+    spread = seen[-1] - seen[0]
+    width, rows = min(4 * spread + 32, _WIDEST_PAGE), dict[Hashable, Outcome]()
+    starts, done = [seen[len(seen) // 2] - width // 2], set[int]()
+    while starts:
+        if max(2 * spread, len(done) * width) > _WIDEST_RANGE:
+            raise NoAnswer(f"{program.on} has too many values to list in {program.name}")
+        done.add(start := starts.pop())
+        below, above = start - 1, start + width
+        page = listing_of(program, program.answers(f"min(max(({program.on}), {below}), {above})")[0]).rows
+        for tail, further in (below, start - width), (above, above):
+            if page.pop(tail, _ABSENT).high > NEGLIGIBLE and further not in done:
+                starts.append(further)
+        rows |= page
+    return Listing(rows, True, True)
+
+
+def _with_endless(program: Program, listing: Listing) -> Listing:
+    """The engines' answers are given that the run ends. Here it is an outcome that it does not."""
+    if not program.termination:
+        return listing
+    low, high = program.termination
+    if high - low > _ROUNDING["exact"] * min(low, 1 - high):
+        raise NoAnswer(describe_termination(program.name, program.termination))
+    chances = {key: (row.value, (row.probability or 0) * low) for key, row in listing.rows.items()}
+    chances[_ENDLESS] = _ENDLESS, 1 - low
+    rows = {key: Outcome(value, own, own, own, None) for key, (value, own) in chances.items()}
+    return Listing(rows, listing.is_numeric or low < high, listing.is_cut)
