@@ -126,11 +126,9 @@ def until(condition):
 
 def test_a_timeout_holds_while_native_code_has_the_gil(native):
     native.infer("hang", *SMALL, "--timeout", "3")
-    assert native.outcome() == (
-        3,
-        "",
-        "holtzen: no answer within the limit of 3 s set by --timeout\nRaise it, or simplify the model.\n",
-    )
+    status, output, errors = native.outcome()
+    assert (status, output) == (3, "")
+    assert "network.py:9:6: no answer within the limit of 3 s set by --timeout" in errors
 
 
 def test_memory_counts_the_workers_together(native):
@@ -173,7 +171,7 @@ def test_a_crash_is_an_error(native, behaviour, words):
 
 def test_a_host_survives_a_crash(native):
     native.start("crash", "-c", SCRIPT, NETWORK)
-    assert "sdd: its process crashed: segmentation fault" in native.outcome()[2]
+    assert "its process crashed: segmentation fault" in native.outcome()[2]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

@@ -21,6 +21,7 @@ MOST_CALL_DEPTH = 1000
 
 RETURN = "return"
 _CALLS_PER_THREAD = 12
+_STEPS_PER_CALL, _STEPS_PER_THREAD = 4, 100
 _MOST_NOTED_CALLS = 10_000
 
 
@@ -83,7 +84,7 @@ class Definition:
         return self._run(machine, self._frame(machine, parent, [values[name] for name in self.names]))
 
     def _run(self, machine: Machine, frame: Frame) -> Value:
-        machine.spend(1)
+        machine.spend(_STEPS_PER_CALL)
         if machine.depth >= MOST_CALL_DEPTH:
             machine.fail(f"RecursionError: calls are nested more than {MOST_CALL_DEPTH:,} deep")
         if self.active and len(machine.summaries) > self.summaries:
@@ -101,6 +102,7 @@ class Definition:
         try:
             if machine.depth % _CALLS_PER_THREAD:
                 return machine.gather(exit, lambda: self.body(frame))
+            machine.spend(_STEPS_PER_THREAD)
             return _on_a_fresh_stack(lambda: machine.gather(exit, lambda: self.body(frame)))
         finally:
             machine.depth -= 1

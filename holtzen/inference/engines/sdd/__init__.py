@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.circuits.compiled import CircuitEngine, Compiled, require_finite
@@ -53,6 +54,8 @@ class Sdd(CircuitEngine):
         if bid.work > budget.work:
             raise Decline("it has too many operations on values to compile")
         most_elements = int(min(budget.work, MOST_ELEMENTS))
+        # The command line starts its supervisor at this import, which it cannot do once there are threads.
+        import_module("pysdd")
         # One operation of PySDD can run away. It cannot be interrupted, and it exits when memory fails.
         with suppress(_TooLargeForHost):
             return _compile(subquery, most_elements, _MOST_ELEMENTS_IN_HOST)
