@@ -25,7 +25,7 @@ def test_command(command, output, capsys, monkeypatch):
     assert capsys.readouterr().out == output
 
 
-@pytest.mark.parametrize("page", ["python.md", "writing-an-engine.md"])
+@pytest.mark.parametrize("page", ["analysis.md", "python.md", "writing-an-engine.md"])
 def test_python_examples(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     monkeypatch.setattr("holtzen.inference.registry._registered", {})

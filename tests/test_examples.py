@@ -140,3 +140,26 @@ def test_the_tutorial(tmp_path, monkeypatch):
     failed, attempted = doctest.testfile(page, module_relative=False, encoding="utf-8")
     assert attempted and not failed
     assert (tmp_path / "sensor.png").exists()
+
+
+def test_gambler(answers):
+    """Bold play is best against the odds. Its equations are solved here as a linear system."""
+    system = np.eye(11)
+    for money in range(1, 10):
+        bet = min(money, 10 - money)
+        system[money, money + bet] -= 0.4
+        system[money, money - bet] -= 0.6
+    (answer,) = answers("gambler")
+    assert (answer["low"], answer["high"]) == approx(
+        [(1.5**3 - 1) / (1.5**10 - 1), np.linalg.inv(system)[3, 10]]
+    )
+
+
+def test_coupons(answers):
+    missing = sum((-1) ** (k + 1) * math.comb(6, k) * (1 - k / 6) ** 20 for k in range(1, 7))
+    assert values(answers("coupons")) == approx([sum(6 / k for k in range(1, 7)), missing])
+
+
+def test_growth(answers):
+    """`y` stays even, so the first round makes the parity of `x` a fair coin."""
+    assert values(answers("growth")) == approx([0.001 + 0.999 / 2])
