@@ -33,7 +33,7 @@ def answers(capsys):
     def run(name, *commands):
         found = []
         for command in commands or re.findall(
-            r"(?m)^ +holtzen (.*)", Path(f"examples/{name}.py").read_text()
+            r"(?m)^ *holtzen (.*)", Path(f"examples/{name}.py").read_text()
         ):
             capsys.readouterr()
             assert main([*shlex.split(command), "--json"]) == 0
