@@ -25,11 +25,11 @@ DEVIATIONS = 5.5
 """Chance alone strays this far once in some 25 million comparisons."""
 
 
-def finite_case(seed):
+def finite_case(seed, repeating=False):
     """The seed's first program that has few enough runs, and the joint distribution of its questions."""
     generator = random.Random(seed)
     while True:
-        case = generate(generator)
+        case = generate(generator, repeating)
         try:
             return case, enumerate_runs(case.source, [case.condition, case.number, case.value], MOST_RUNS)
         except TooManyRuns:
@@ -45,6 +45,16 @@ def check_finite(seed):
     if seed % 10 == 0:
         trials["sampling"] = case
     return {engine: _finite_outcome(own, truth, engine) for engine, own in trials.items()}
+
+
+def check_summarised(seed):
+    """A loop or a recursion that would be unrolled, read as a procedure all the same."""
+    case, truth = finite_case(seed, repeating=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("holtzen.frontend.summaries.prefers_unrolling", lambda _: False)
+        patch.setattr("holtzen.frontend.unrolling._ROUNDS_ON_TRUST", 1)
+        patch.setattr("holtzen.frontend.unrolling._SHALLOW_DEPTH", 0)
+        return {"planner": _finite_outcome(case._replace(predicates=[]), truth, "planner")}
 
 
 def _infer(case, queries, engine):
@@ -140,14 +150,16 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--hybrid", action="store_true", help="programs with continuous draws")
+    parser.add_argument("--summarised", action="store_true", help="loops and recursion, as procedures")
     options = parser.parse_args()
+    check = check_hybrid if options.hybrid else check_summarised if options.summarised else check_finite
     tally = Counter()
     for seed in range(options.first, options.first + options.count):
         try:
-            tally.update((check_hybrid if options.hybrid else check_finite)(seed).items())
+            tally.update(check(seed).items())
         except Exception:
             tally["all", "mismatch"] += 1
-            case = hybrid_case(seed) if options.hybrid else finite_case(seed)[0]
+            case = hybrid_case(seed) if options.hybrid else finite_case(seed, options.summarised)[0]
             print(f"== seed {seed}\n{case.source}{case[1:]}\n{traceback.format_exc(-3)}", flush=True)
         if (done := seed + 1 - options.first) % 500 == 0:
             print(f"{done} programs, {tally['all', 'mismatch']} mismatches", file=sys.stderr, flush=True)

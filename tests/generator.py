@@ -155,10 +155,11 @@ class Case(NamedTuple):
     value: str = "None"
 
 
-def generate(random):
+def generate(random, repeating=False):
+    """If `repeating`, its main part is a short loop or recursion whose length is random."""
     writer = _Writer(random)
     lines = [line for _ in range(random.choice([0, 0, 1, 2])) for line in writer.function()]
-    lines += writer.block(random.randint(1, 4), 2, False, False)
+    lines += writer.repetition() if repeating else writer.block(random.randint(1, 4), 2, False, False)
     atoms = random.sample(ATOMS, 2)
     condition = random.choice(["{0}", "({0}) and ({1})", "({0}) or not ({1})"]).format(*atoms)
     predicates = random.sample(PREDICATES, random.randint(0, 2))
@@ -215,6 +216,25 @@ class _Writer:
         self.functions.append(name)
         lines = [f"global {', '.join(shared)}"] * bool(shared) + body
         return [f"def {name}(c):", *_indented([*lines, f"return {self.expression('I', 0)} + c"])]
+
+    def repetition(self):
+        looping = self.random.random() < 0.5
+        first, second = (self.block(self.random.randint(least, 2), 1, looping, False) for least in (1, 0))
+        if looping:
+            return ["k = 0", "while k < 3 and flip(0.75):", *_indented(["k += 1", *first, *second])]
+        value = self.expression(self.random.choice("IL"), 1)
+        passed = self.random.choice(["v", "v + [a]", "v[1:]", "[u for u in v if u != a]"])
+        again = [
+            f"if k < 2 and flip(0.75): v = [len([r(k + 1, {passed})]), *v[:1]]",
+            "if k < 1 and flip(0.5): return r(k + 1, v)",
+        ]
+        body = [*first, *again, *second, f"return {value}, v"]
+        shared = sorted(_names(" ".join(body)) & {*START, "w", "tick"})
+        return [
+            "def r(k, v):",
+            *_indented([f"global {', '.join(['b', *shared])}", *body]),
+            "b += len(r(0, [1, 0])[1])",
+        ]
 
     def block(self, length, depth, in_loop, in_function):
         return [line for _ in range(length) for line in self.statement(depth, in_loop, in_function)]

@@ -3,13 +3,18 @@
 import pytest
 
 import holtzen
-from tests.differential import check_finite, finite_case
+from tests.differential import check_finite, check_summarised, finite_case
 from tests.oracle import marginal
 
 
 @pytest.mark.parametrize("first", range(100, 260, 20))
 def test_engines_agree_with_cpython(first):
     outcomes = [outcome for seed in range(first, first + 20) for outcome in check_finite(seed).values()]
+    assert outcomes.count("agreed") > len(outcomes) / 2
+
+
+def test_procedures_agree_with_cpython():
+    outcomes = [check_summarised(seed)["planner"] for seed in range(40)]
     assert outcomes.count("agreed") > len(outcomes) / 2
 
 

@@ -77,6 +77,11 @@ EXACT = {
         "def job():\n    reward(1)\n    while flip(0.4): job()\njob()\n",
         {"E[reward]": 3},
     ),
+    "recursion on lists": (
+        "def qs(xs):\n    if len(xs) < 2: return xs\n    p = xs[unif(0, len(xs) - 1)]\n    reward(len(xs) - 1)\n"
+        "    return qs([x for x in xs if x < p]) + [p] + qs([x for x in xs if x > p])\nout = qs([3, 1, 5, 2, 6, 4])\n",
+        {"E[reward]": 14 * HARMONIC_6 - 24},
+    ),
     "an endless loop": ("while True: pass\n", {"terminates": 0, "E[reward]": 0}),
     "rewards on an endless run": (
         "if flip(0.5):\n    reward(4)\n    while True: pass\n    reward(9)\n",

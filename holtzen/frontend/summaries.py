@@ -175,7 +175,7 @@ class _Summary:
         domains = enumerate(self.outputs.domains.values())
         values = self.outputs.values([result(call, place, domain) for place, domain in domains])
         # If no run at all is left, reading goes on, so that `terminates` can be asked.
-        if not self.outputs.domains and (machine.summaries or machine.path is not machine.root):
+        if not self.outputs.shapes and (machine.summaries or machine.path is not machine.root):
             raise Halt
         return values
 
