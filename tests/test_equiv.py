@@ -82,9 +82,16 @@ def test_a_rare_side_and_a_missing_outcome_count():
     assert not report and report.fraction == Fraction(1, 4) and report.to_dict()["worst_ratio"] == "inf"
 
 
-def test_counts_with_no_bound():
-    expected = distance(*(stats.poisson.pmf(np.arange(1000), rate) for rate in (500, 501)))
-    assert equiv("x = poisson(500)", "x = poisson(501)").total_variation == pytest.approx(expected, rel=1e-6)
+@pytest.mark.parametrize("rate", [500, 50_000])
+def test_counts_with_no_bound(rate):
+    expected = distance(*(stats.poisson.pmf(np.arange(2 * rate), own) for own in (rate, rate + 1)))
+    report = equiv(f"max = {rate}\nx = poisson(max)", f"x = poisson({rate + 1})", "x  # the count")
+    assert report.total_variation == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_rare_mode_far_from_the_rest():
+    report = equiv(*(f"x = poisson(3) + (0 if flip(0.9999) else {shift})" for shift in (2000, 3000)))
+    assert report.total_variation == pytest.approx(1e-4, rel=1e-6)
 
 
 @pytest.mark.parametrize(("p", "q"), [(0.5, 0.51), (0.5, 0.5 + 1e-7), (0.01, 0), (0, 0.01), (0.2, 0.7)])
@@ -258,3 +265,11 @@ def test_the_manual(monkeypatch):
     monkeypatch.chdir(EXAMPLES.parent.parent)
     failed, attempted = doctest.testfile("docs/testers.md", module_relative=False, encoding="utf-8")
     assert attempted and not failed
+
+
+@pytest.mark.parametrize("method", ["exact", "ppcheck"])
+def test_an_expression_in_the_brace_notation(method, tmp_path):
+    for name, high in ("p", 6), ("q", 60):
+        (tmp_path / f"{name}.ppl").write_text(f"x = unif[1, {high}]\n{{x<9}} = flip(1/2)\n")
+    p, q, on = tmp_path / "p.ppl", tmp_path / "q.ppl", "!(x > 6) && ({x<9} || x > 0)"
+    assert holtzen.equiv(p, p, on, method=method) and not holtzen.equiv(p, q, on, method=method)

@@ -49,9 +49,12 @@ def compare(
             return compare_exactly(p, q, eps or 0, delta, error, meter, generator)
         except NoAnswer as failure:
             if method == "exact":
-                raise NoAnswer(
-                    failure.cause, failure.span, "Use --method ppcheck, or compare a smaller expression."
-                ) from None
+                # Each <query> is one that was made here from the expression.
+                span = (
+                    p.query.span if failure.span and failure.span.source.name == "<query>" else failure.span
+                )
+                advice = "Use --method ppcheck, or compare a smaller expression."
+                raise NoAnswer(failure.cause, span, advice) from None
     elif method == "exact":
         raise InputError("an exact comparison needs two programs", advice="Use the method ppcheck or bfrsw.")
     if method == "bfrsw" or (method == "auto" and not (p.conditions and q.conditions)):

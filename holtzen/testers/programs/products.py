@@ -88,7 +88,7 @@ def _part(program: Program, layout: dict[Path, Any], group: list[Path]) -> str:
             f"{program.on} has too many values to list, and they do not fall into small independent parts"
         )
     items = "".join(f"whole{''.join(f'[{key!r}]' for key in path[1::2])}, " for path in group)
-    return f"(lambda whole: ({items}))(({program.on}))"
+    return f"(lambda whole: ({items}))({program.term})"
 
 
 def factored(p: Program, q: Program) -> Product:

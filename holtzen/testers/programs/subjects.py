@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import math
 import re
 from collections.abc import Hashable, Mapping
@@ -35,6 +36,12 @@ class Sampleable(Protocol):
 def key_of(outcome: Any) -> Hashable:
     key: Hashable = hashable(outcome.tolist() if isinstance(outcome, np.ndarray) else outcome)
     return key
+
+
+def _as_python(expression: str) -> str:
+    from holtzen.frontend.brace import parse_question
+
+    return ast.unparse(parse_question(Source("<on>", expression)))
 
 
 class BlackBox:
@@ -89,6 +96,8 @@ class Program:
             cause = f"{name} calls nondet(), so it has no one distribution to compare"
             raise InputError(cause, advice="Use flip().")
         self._require_discrete()
+        self.term = f"({_as_python(on) if name.lower().endswith('.ppl') else on}\n)"
+        """The expression as a part of a larger one. It may end in a comment."""
         self.has_loops = bool(residue.cuts or invocations(residue.observations))
         self.size = math.prod(node.domain.size for node in self.query.nodes) or None
         """A bound on the number of outcomes."""
@@ -159,10 +168,10 @@ class Program:
 
     def _equals(self, outcome: Any) -> str:
         if outcome != outcome:
-            return f"math.isnan({self.on})"
+            return f"{self.term} != {self.term}"
         # Outside strings, infinity prints as a name that no model has.
         text = _STRING_OR_INFINITY.sub(lambda match: match[1] or "1e999", repr(outcome))
-        return f"({self.on}) == {text}"
+        return f"{self.term} == {text}"
 
     def log_odds(self, own: Any, other: Any) -> float | None:
         """Of an outcome that it has given against another, if the engines can compute them."""

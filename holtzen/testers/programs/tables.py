@@ -107,7 +107,7 @@ def _listing(program: Program) -> Listing:
 
 def _whole(program: Program) -> Listing:
     """As a tuple, a Boolean is listed too. 1 less its probability would lose the rarer side."""
-    listing = listing_of(program, program.answers(f"(({program.on}),)")[0])
+    listing = listing_of(program, program.answers(f"({program.term},)")[0])
     rows = [row._replace(value=row.value[0]) for row in listing.rows.values()]
     return listing._replace(rows={key_of(row.value): row for row in rows})
 
@@ -115,20 +115,34 @@ def _whole(program: Program) -> Listing:
 def _without_tails(program: Program) -> Listing:
     """A count with no bound is listed a page at a time, outwards until the rest has a negligible mass."""
     seen = sorted(program.draws(_PILOT_DRAWS))
-    spread = seen[-1] - seen[0]
-    width, rows = min(4 * spread + 32, _WIDEST_PAGE), dict[Hashable, Outcome]()
-    starts, done = [seen[len(seen) // 2] - width // 2], set[int]()
-    while starts:
-        if max(2 * spread, len(done) * width) > _WIDEST_RANGE:
+    spread, rows = seen[-1] - seen[0], dict[Hashable, Outcome]()
+    width = min(4 * spread + 32, _WIDEST_PAGE)
+    first = low = high = seen[len(seen) // 2] - width // 2
+    pages = [(first, first + width)]
+    while pages:
+        start, stop = pages.pop()
+        low, high = min(low, start), max(high, stop)
+        if max(2 * spread, high - low) > _WIDEST_RANGE:
             raise NoAnswer(f"{program.on} has too many values to list in {program.name}")
-        done.add(start := starts.pop())
-        below, above = start - 1, start + width
-        page = listing_of(program, program.answers(f"min(max(({program.on}), {below}), {above})")[0]).rows
-        for tail, further in (below, start - width), (above, above):
-            if page.pop(tail, _ABSENT).high > NEGLIGIBLE and further not in done:
-                starts.append(further)
+        page = _clipped(program, start - 1, stop)
+        width = min(high - low, _WIDEST_PAGE)
+        if page.pop(start - 1, _ABSENT).high > NEGLIGIBLE and start <= first:
+            pages.append((start - width, start))
+        if page.pop(stop, _ABSENT).high > NEGLIGIBLE and start >= first:
+            pages.append((stop, stop + width))
         rows |= page
     return Listing(rows, True, True)
+
+
+def _clipped(program: Program, low: int, high: int) -> dict[Hashable, Outcome]:
+    """The model may have its own `min` and `max`. The first form suits counts, and the second rounded values."""
+
+    def rows(clip: str) -> dict[Hashable, Outcome]:
+        return listing_of(program, program.answers(f"(lambda n: {clip})({program.term})")[0]).rows
+
+    with suppress(NoAnswer):
+        return rows(f"(lambda m: {high} if m > {high} else m)({low} if n < {low} else n)")
+    return rows(f"{low} if n <= {low} else {high} if n >= {high} else n")
 
 
 def _with_endless(program: Program, listing: Listing) -> Listing:

@@ -22,6 +22,8 @@ _MOST_COLUMNS = 2000
 _MOST_FEATURES = 500
 _EMPHASIS = 20
 _RIDGE = 1
+_TELLING_GAP = 0.12
+"""Between a variable's shares on the two sides. It is over four times what chance gives."""
 
 
 def audit(trial: Trial, tolerances: Tolerances, false_rejection: float) -> Finding:
@@ -47,7 +49,8 @@ def audit(trial: Trial, tolerances: Tolerances, false_rejection: float) -> Findi
     if verdict != "REJECT":
         return Finding(verdict, reasons, evidence)
     words, marginal = _worst_variable(trial.formula, ours, theirs)
-    return Finding(verdict, [*reasons, words], evidence | marginal)
+    is_telling = abs(marginal["share"] - marginal["reference_share"]) > _TELLING_GAP
+    return Finding(verdict, [*reasons, words] if is_telling else reasons, evidence | marginal)
 
 
 def _features(ours: Array, theirs: Array) -> tuple[Array, Array]:
