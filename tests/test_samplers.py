@@ -323,7 +323,7 @@ def test_nuts_is_not_poisoned_by_an_untaken_branch_and_leaves_jax_as_it_was():
 
 
 def test_r_hat_sees_chains_that_differ_in_place_or_in_spread():
-    from holtzen.inference.engines.nuts.chains import r_hat
+    from holtzen.inference.montecarlo.chains import r_hat
 
     paths = np.random.default_rng(5).normal(size=(2, 32, 128))
     odd = (np.arange(32) % 2)[:, None]

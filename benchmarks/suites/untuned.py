@@ -49,7 +49,8 @@ INEXACT = {
         "numpy",
         [Query("E[waiting]", 3.624478599150829, 4.5), Query("waiting > 10", 0.08342870089450419)],
     ),
-    "item_response": ("numpyro", [Query("E[ability[0]]", None, deviation=0.55)]),
+    # By Gauss-Hermite rules over each ability, and importance sampling over the difficulties.
+    "item_response": ("numpyro", [Query("E[ability[0]]", -1.8804, deviation=0.55, slack=0.001)]),
     "overdispersed": ("numpyro", [Query("E[mean]", 1.1097885153899512, deviation=0.033)]),
     "robust_walk": ("numpyro", [Query("E[level]", -1.8030647207041752, deviation=0.45)]),
     "volatility": ("numpyro", [Query("E[h]", -0.5306393496865618, deviation=0.52)]),

@@ -8,7 +8,7 @@ axes (group, batch), or (group, items, batch) if it was given as a tuple of rows
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -46,6 +46,13 @@ class Stage(NamedTuple):
     reads: tuple[Read, ...]
     start: int
     stop: int
+    hidden_entries: int
+
+    @property
+    def entries(self) -> int:
+        """The numbers that it reads and writes for each member of a batch."""
+        read = sum(read.places.size for read in self.reads if read.places is not None)
+        return self.stop - self.start + read + self.hidden_entries
 
 
 class Tape:
@@ -109,10 +116,10 @@ class Tape:
         for (kernel, rows), own in zip(groups, operands, strict=True):
             places[rows] = np.arange(size, size + len(rows))
             reads = [Read(None, pool[a][..., None]) if constant[a].all() else Read(places[a]) for a in own]
-            stages.append(Stage(kernel, tuple(reads), size, size + len(rows)))
+            hidden = self.hidden_entries.get(kernel, 0) * len(rows)
+            stages.append(Stage(kernel, tuple(reads), size, size + len(rows), hidden))
             size += len(rows)
-        hidden = sum(self.hidden_entries.get(kernel, 0) * len(rows) for kernel, rows in groups)
-        return Program(pool[stored], stages, places[list(outputs)], size, hidden)
+        return Program(pool[stored], stages, places[list(outputs)], size)
 
     def _groups(self, outputs: Sequence[int]) -> list[tuple[Kernel, list[int]]]:
         live = set(outputs)
@@ -143,7 +150,7 @@ def _shared(rows: Array) -> Array:
 class Program:
     """Its rows lie in order: the inputs, the `constants` that are read beside other rows, then each stage's."""
 
-    def __init__(self, constants: Array, stages: list[Stage], outputs: Array, size: int, hidden: int) -> None:
+    def __init__(self, constants: Array, stages: list[Stage], outputs: Array, size: int) -> None:
         self.constants = constants
         self.stages = stages
         self.outputs = outputs
@@ -152,7 +159,7 @@ class Program:
         self._wide = constants.dtype == object
         self._indices = [[_index(read.places) for read in stage.reads] for stage in stages]
         reads = [sum(read.places.size for read in stage.reads if read.places is not None) for stage in stages]
-        self.entries = size + sum(reads) + hidden
+        self.entries = size + sum(reads) + sum(stage.hidden_entries for stage in stages)
         self.work_per_call = _WORK_PER_STAGE * (len(stages) + 4)
         self.work_per_member = _WORK_PER_ENTRY * self.entries * (_WIDE_SLOWDOWN if self._wide else 1)
         # Narrow batches stay in the cache, and wide ones spread the cost of each call.
@@ -166,20 +173,25 @@ class Program:
 
     def __call__(self, inputs: Array, backend: Backend = NUMPY) -> Array:
         """With NumPy: from an array (inputs, batch) to an array (outputs, batch)."""
-        count, batch = inputs.shape
-        results = np.empty((len(self.outputs), batch))
-        rows = np.empty((self.size, min(batch, self._chunk)), self.constants.dtype)
-        rows[count : count + len(self.constants)] = self.constants[:, None]
+        results = np.empty((len(self.outputs), inputs.shape[1]))
         with np.errstate(all="ignore"):
-            for start in range(0, batch, self._chunk):
-                part = rows[:, : min(self._chunk, batch - start)]
-                part[:count] = inputs[:, start : start + self._chunk]
-                self._run(part, backend)
-                results[:, start : start + self._chunk] = part[self.outputs]
+            for at, rows in enumerate(self.runs(inputs, backend)):
+                results[:, at * self._chunk : (at + 1) * self._chunk] = rows[self.outputs]
         return results
 
+    def runs(self, inputs: Array, backend: Backend = NUMPY) -> Iterator[Array]:
+        """All the rows for one part of the batch after another. Each overwrites the last."""
+        count, batch = inputs.shape
+        rows = np.empty((self.size, min(batch, self._chunk)), self.constants.dtype)
+        rows[count : count + len(self.constants)] = self.constants[:, None]
+        for start in range(0, batch, self._chunk):
+            part = rows[:, : min(self._chunk, batch - start)]
+            part[:count] = inputs[:, start : start + self._chunk]
+            self._run(part, backend)
+            yield part
+
     def _run(self, rows: Array, backend: Backend) -> None:
-        for (kernel, reads, start, stop), indices in zip(self.stages, self._indices, strict=True):
+        for (kernel, reads, start, stop, _), indices in zip(self.stages, self._indices, strict=True):
             operands = [
                 read.values if at is None else rows[at] for read, at in zip(reads, indices, strict=True)
             ]

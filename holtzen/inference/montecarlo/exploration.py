@@ -13,6 +13,7 @@ import numpy as np
 
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.montecarlo import mixtures, modes
+from holtzen.inference.montecarlo.ascent import Sloped
 from holtzen.inference.montecarlo.hierarchies import fit_guide
 from holtzen.inference.montecarlo.mixtures import Mixture, effective_size
 from holtzen.inference.montecarlo.model import Model
@@ -25,6 +26,7 @@ from holtzen.ir.node import Node
 from holtzen.ir.plate import Plate
 from holtzen.ir.weights import Array
 
+MANY_DRAWS = 30
 _PILOT_WORK = 60_000
 _NEWTON_WORK = 300_000
 _MOST_NEWTON_WORK = 8_000_000
@@ -85,11 +87,18 @@ class Survey:
         self.has_more_modes = not self._prior_covers and _suggests_more(self._hits)
         """Whether new starts still find new modes, so that no fitted proposal can be trusted to cover them."""
 
+    @property
+    def suits_chains(self) -> bool:
+        """They neither weigh modes against each other, nor pass walls, nor give a marginal likelihood."""
+        model = self.model
+        return model.continuous and not (
+            model.subquery.needs_evidence or self.has_distant_modes or self.is_walled
+        )
+
     def _peaks(self, searched: Model) -> list[modes.Peak]:
         """More starts are tried until each mode has been reached several times, or the work runs out."""
-        work = modes.work_per_start(searched.dimension, searched.work_per_point)
-        possible = np.flatnonzero(self._heights > -np.inf)
-        polishing = modes.work_per_start(searched.dimension, self.model.work_per_point)
+        work, polishing = _work_per_start(searched), _work_per_start(self.model)
+        possible, sloped = np.flatnonzero(self._heights > -np.inf), _sloped(searched)
         if work * _FEWEST_STARTS > _MOST_NEWTON_WORK or polishing > _MOST_POLISHING_WORK or not possible.size:
             return []
         # The prior's best samples take turns with its first ones.
@@ -100,8 +109,11 @@ class Survey:
             pending = pending[: int(np.clip(_NEWTON_WORK / work / 3, 2, count))]
         while pending and not _is_complete(self._hits) and len(self._hits) <= modes.MOST_MODES:
             chosen, pending = pending[:count], pending[count:]
-            starts = modes.starting_at(self._points[:, chosen], self._heights[chosen])
-            peaks = modes.climb(searched.density, [*peaks, *starts])
+            points = self._points[:, chosen]
+            starts = (
+                modes.summits(sloped, points) if sloped else modes.starting_at(points, self._heights[chosen])
+            )
+            peaks = modes.climb(searched.density, [*peaks, *starts], sloped)
             self._hits = modes.hits_by_mode(searched.density, peaks)
         return self._polished(peaks) if searched is not self.model else peaks
 
@@ -110,7 +122,7 @@ class Survey:
         centres = np.array([own.centre for own in modes.laplace(peaks).components]).T
         starts = modes.starting_at(centres, self.model.density(centres).constrained)
         possible_starts = [peak for peak in starts if peak.height > -np.inf]
-        return modes.climb(self.model.density, possible_starts)
+        return modes.climb(self.model.density, possible_starts, _sloped(self.model))
 
     def proposal(self, may_temper: bool = True) -> Proposal:
         """The best that can be fitted. Tempering finds what slopes do not lead to, but takes many points."""
@@ -164,6 +176,16 @@ class Survey:
             fitted = _refitted(fitted, points, logs)
             size = max(size, min(4 * size, 30 * model.dimension, 8192))
         return best
+
+
+def _sloped(model: Model) -> Sloped | None:
+    return model.sloped if model.dimension > MANY_DRAWS and model.slopes else None
+
+
+def _work_per_start(model: Model) -> float:
+    if _sloped(model) and model.slopes:
+        return modes.work_per_ascent(model.dimension, model.slopes.cost * model.work_per_point)
+    return modes.work_per_start(model.dimension, model.work_per_point)
 
 
 def _is_complete(hits: list[int]) -> bool:

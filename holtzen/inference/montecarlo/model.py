@@ -22,12 +22,14 @@ from holtzen.inference.montecarlo.thresholds import with_thresholds_as_flips
 from holtzen.inference.montecarlo.violations import has_moving_support, violation
 from holtzen.inference.protocol import Decline
 from holtzen.ir.arrays import HUGE, LOG_NEGLIGIBLE, LOG_ZERO
-from holtzen.ir.node import RANDOM_OPS, WEIGHT_OPS, Node, Partition, ancestors
+from holtzen.ir.node import RANDOM_OPS, WEIGHT_OPS, Node, Partition, ancestors, is_symmetric
+from holtzen.ir.slopes import Slopes
 from holtzen.ir.tape import Program, Tape
 from holtzen.ir.weights import Array
 
 _WIDEST_COORDINATE = 1 << 40
 _MOST_DEMOTIONS = 3
+_DEAREST_SLOPES = 8
 _WORK_PER_COORDINATE = 0.15
 
 
@@ -64,6 +66,10 @@ def _with_batch_row(points: Array) -> Array:
     return np.concatenate([points, np.zeros((1, points.shape[1]))])
 
 
+def _floored(logs: Array) -> Array:
+    return np.where(logs < np.inf, np.maximum(logs, LOG_ZERO), LOG_ZERO)
+
+
 class Density(NamedTuple):
     logs: Array
     """Whether or not the hard constraints hold, and with `LOG_ZERO` for -inf."""
@@ -77,6 +83,13 @@ class Density(NamedTuple):
 
 def core_draws(observations: Sequence[Node]) -> list[Node]:
     return [node for node in ancestors(observations) if node.op in RANDOM_OPS]
+
+
+def _unsigned(subquery: SubQuery) -> set[Node]:
+    """The symmetric draws that are read only through `abs`."""
+    folded = {node.args[0] for node in subquery.nodes if node.op == "abs" and is_symmetric(node.args[0])}
+    others = (arg for node in subquery.nodes if node.op != "abs" for arg in node.args)
+    return folded and folded.difference(subquery.roots, others)
 
 
 def simulation(subquery: SubQuery) -> Reader:
@@ -102,6 +115,7 @@ class Model:
         self.is_smooth = self.continuous and self.mixed.isdisjoint(self.coordinates)
         """A coordinate whose parameters hang on a summed draw can have a peak for each of its values."""
         self.guide = guide or Guide(guidable(self.coordinates, self.observations, self.mixed))
+        self._halved = _unsigned(subquery)
         self.fewest = np.inf
         """Runs with more density factors than this count as violations."""
         self._record_density()
@@ -109,7 +123,7 @@ class Model:
 
     def _record_density(self) -> None:
         self._tape = tape = Tape()
-        self._draws = draws = Draws(tape, self.coordinates, self.guide)
+        self._draws = draws = Draws(tape, self.coordinates, self.guide, self._halved)
         plain = [node for node in self.observations if node not in self.mixed]
         hard = dict.fromkeys(node for node in plain if node.op not in WEIGHT_OPS)
         soft = SubQuery((), [node for node in self.observations if node not in hard])
@@ -133,7 +147,7 @@ class Model:
             return [node for node in nodes if node in self.mixed and partition.find(node) in linked]
 
         tape = Tape()
-        draws = Draws(tape, self.coordinates, self.guide)
+        draws = Draws(tape, self.coordinates, self.guide, self._halved)
         asked = SubQuery(self.subquery.targets, bearing(self.observations))
         return Recording(tape, asked, self.summed, draws, bearing(self.coordinates)).reader(
             draws.all_inputs, False
@@ -143,6 +157,21 @@ class Model:
     def log_program(self) -> Program:
         """The log density alone."""
         return self._tape.program(self._draws.all_inputs, [self._log])
+
+    @cached_property
+    def slopes(self) -> Slopes | None:
+        """Where they are smooth, and cost only a few times the density."""
+        if not self.is_smooth or self.has_constraints or self.log_program.constants.dtype == object:
+            return None
+        slopes = Slopes(self.log_program)
+        return slopes if slopes.cost < _DEAREST_SLOPES else None
+
+    def sloped(self, points: Array) -> tuple[Array, Array]:
+        """The log density and its gradient."""
+        assert self.slopes
+        self.resources.spend(self.slopes.cost * self.log_program.work(points.shape[1]))
+        logs, slopes = self.slopes(_with_batch_row(points))
+        return _floored(logs), slopes[:-1]
 
     @cached_property
     def _value_program(self) -> Program:
@@ -157,7 +186,7 @@ class Model:
     def density(self, points: Array) -> Density:
         logs, violations, counts = self.resources.run(self._program, points)
         violations = np.fmin(violations, HUGE) + np.maximum(counts - self.fewest, 0)
-        return Density(np.where(logs < np.inf, np.maximum(logs, LOG_ZERO), LOG_ZERO), violations, counts)
+        return Density(_floored(logs), violations, counts)
 
     def evaluation(self, points: Array, log_weights: Array, counts: Array) -> Evaluation:
         return Evaluation(log_weights, counts, self.resources.read(self._reader, points).readings)

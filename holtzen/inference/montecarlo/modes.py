@@ -1,13 +1,14 @@
-"""Finding peaks by Newton's method from many starts at once, with derivatives by finite differences."""
+"""Finding peaks by Newton's method from many starts at once, with curvatures by finite differences."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from holtzen.inference.montecarlo.ascent import USUAL_STEPS, Sloped, ascend
 from holtzen.inference.montecarlo.mixtures import Component, Mixture, shares
 from holtzen.inference.montecarlo.model import Density
 from holtzen.ir.weights import Array
@@ -24,6 +25,9 @@ MOST_MODES = 32
 _SIGNIFICANT_SHARE = 1e-4
 _BETWEEN = (0.25, 0.5, 0.75)
 _VALLEY = 3.0
+_SAME_SUMMIT = 0.02
+_ROUNDS_AT_A_SUMMIT = 3
+_WORK_PER_CUBED_DIMENSION = 0.002
 
 
 class Peak(NamedTuple):
@@ -44,25 +48,52 @@ def starting_at(points: Array, heights: Array) -> list[Peak]:
     return [Peak(point, height, np.eye(len(point))) for point, height in zip(points.T, heights, strict=True)]
 
 
-def climb(density: Callable[[Array], Density], peaks: list[Peak]) -> list[Peak]:
+def work_per_ascent(dimension: int, work_per_slope: float) -> float:
+    each_round = dimension * work_per_slope + _WORK_PER_CUBED_DIMENSION * dimension**3
+    return USUAL_STEPS * work_per_slope + _ROUNDS_AT_A_SUMMIT * each_round
+
+
+def summits(sloped: Sloped, points: Array) -> list[Peak]:
+    """Where the slopes lead. Most starts meet there, and share the cost of the curvature."""
+    ends = starting_at(*ascend(sloped, points))
+    met = _distinct([end._replace(root=_SAME_SUMMIT * end.root) for end in ends])
+    return [peak._replace(root=ends[0].root) for peak in met]
+
+
+def climb(density: Callable[[Array], Density], peaks: list[Peak], sloped: Sloped | None = None) -> list[Peak]:
     """The distinct peaks that the starts lead to, highest first. No step crosses a hard constraint."""
     for _ in range(_MOST_ROUNDS):
         moving = [peak for peak in peaks if not peak.settled]
         if not moving:
             break
-        peaks = _distinct([*(peak for peak in peaks if peak.settled), *_advanced(density, moving)])
+        peaks = _distinct([*(peak for peak in peaks if peak.settled), *_advanced(density, moving, sloped)])
     return peaks
 
 
-def _advanced(density: Callable[[Array], Density], peaks: list[Peak]) -> list[Peak]:
+def _from_heights(density: Callable[[Array], Density], peaks: list[Peak]) -> Iterator[tuple[Array, Array]]:
+    """Each peak's slope and curvature, along the columns of its root."""
     size = len(peaks[0].point)
     unit, (first, second) = np.eye(size), np.triu_indices(size, 1)
     stencil = _STEP * np.hstack([unit, -unit, unit[:, first] + unit[:, second]])
     logs = density(np.hstack([peak.point[:, None] + peak.root @ stencil for peak in peaks])).logs
-    steps = [
-        _newton(peak, own - peak.height)
-        for peak, own in zip(peaks, logs.reshape(len(peaks), -1), strict=True)
-    ]
+    for peak, own in zip(peaks, logs.reshape(len(peaks), -1), strict=True):
+        up, down, pairs = np.split(own - peak.height, [size, 2 * size])
+        curvature = np.diag(up + down)
+        curvature[first, second] = curvature[second, first] = pairs - up[first] - up[second]
+        yield (up - down) / (2 * _STEP), curvature / _STEP**2
+
+
+def _from_slopes(sloped: Sloped, peaks: list[Peak]) -> Iterator[tuple[Array, Array]]:
+    for peak in peaks:
+        slopes = peak.root.T @ sloped(peak.point[:, None] + _STEP * np.pad(peak.root, ((0, 0), (1, 0))))[1]
+        changes = slopes[:, 1:] - slopes[:, :1]
+        yield slopes[:, 0], (changes + changes.T) / (2 * _STEP)
+
+
+def _advanced(density: Callable[[Array], Density], peaks: list[Peak], sloped: Sloped | None) -> list[Peak]:
+    size = len(peaks[0].point)
+    derivatives = _from_slopes(sloped, peaks) if sloped else _from_heights(density, peaks)
+    steps = [_newton(peak, *own) for peak, own in zip(peaks, derivatives, strict=True)]
     trials = [peak.point[:, None] + _along(step) for peak, (step, _) in zip(peaks, steps, strict=True)]
     heights = density(np.hstack(trials)).constrained.reshape(len(peaks), -1)
     moved = []
@@ -74,19 +105,14 @@ def _advanced(density: Callable[[Array], Density], peaks: list[Peak]) -> list[Pe
     return moved
 
 
-def _newton(peak: Peak, rises: Array) -> tuple[Array, Array]:
+def _newton(peak: Peak, slope: Array, curvature: Array) -> tuple[Array, Array]:
     """The step and the new root. Taking each curvature by its size makes saddles repel."""
-    size = len(peak.point)
-    if np.abs(rises).max() > 1e100:
-        return np.zeros(size), peak.root
-    up, down, pairs = rises[:size], rises[size : 2 * size], rises[2 * size :]
-    first, second = np.triu_indices(size, 1)
-    curvature = np.diag(up + down)
-    curvature[first, second] = curvature[second, first] = pairs - up[first] - up[second]
-    sizes, axes = np.linalg.eigh(curvature / _STEP**2)
+    if not max(np.abs(curvature).max(), np.abs(slope).max()) < 1e100:
+        return np.zeros(len(slope)), peak.root
+    sizes, axes = np.linalg.eigh(curvature)
     left, spreads, _ = np.linalg.svd(peak.root @ axes / np.sqrt(np.maximum(np.abs(sizes), 1e-4)))
     root = left * np.clip(spreads, 1e-12, _WIDEST)
-    step = root @ (root.T @ np.linalg.solve(peak.root.T, (up - down) / (2 * _STEP)))
+    step = root @ (root.T @ np.linalg.solve(peak.root.T, slope))
     return step, root
 
 

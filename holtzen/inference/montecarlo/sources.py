@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,11 @@ class Guide:
 class Draws:
     """A `Source`. The `coordinates` are read from inputs, and all other draws are simulated."""
 
-    def __init__(self, tape: Tape, coordinates: Sequence[Node], guide: Guide) -> None:
+    def __init__(
+        self, tape: Tape, coordinates: Sequence[Node], guide: Guide, halved: Collection[Node] = ()
+    ) -> None:
+        """The sign of the `halved` draws is never read, so their coordinates need no second mode for it."""
+        self._halved = halved
         self.inputs = {draw: tape.input() for draw in coordinates}
         self.values: dict[Node, int] = {}
         self.margins: dict[Node, int] = {}
@@ -67,7 +71,9 @@ class Draws:
             return lowering.at_position(position, draw.domain), tape.emit((_log_standard,), u)
         operands = [u, *map(lowering.number, draw.args)]
         transform = transforms.TRANSFORMS[draw.data.name]
-        if origin in self._guide.places:
+        if origin in self._halved:
+            transform = transforms.folded(draw.data.name)
+        elif origin in self._guide.places:
             transform = self._guide
             operands.append(tape.constant(self._guide.places[origin]))
         if draw.data.name == "flip":

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from holtzen.ir.arrays import LOG_ZERO, OPERATIONS, TINY, log_sigmoid
@@ -149,6 +150,20 @@ TRANSFORMS: dict[str, Callable[..., Pair]] = {
     "cauchy": _cauchy,
     "student_t": _student,
 }
+
+
+@cache
+def folded(name: str) -> Callable[..., Pair]:
+    """The positive half of a family that is symmetric about 0."""
+    return partial(_folded, name)
+
+
+def _folded(name: str, b: Backend, u: Any, *parameters: Any) -> Pair:
+    """The family's own coordinate is the root of twice a gamma draw of shape 1/2, which is half-normal."""
+    y, slope = _deviance_inverse(b, u - _skew(0.5), 0.5)
+    root = _exp(b, y / 2)
+    value, log = TRANSFORMS[name](b, root, *parameters)
+    return value, log + y / 2 + b.xp.log(slope)
 
 
 def guided_normal(b: Backend, u: Any, mu: Any, sigma: Any, precision: Any, pull: Any) -> Pair:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.engines.nuts.loading import load_jax
 from holtzen.inference.montecarlo.campaign import Campaign, require_samplable
+from holtzen.inference.montecarlo.chains import Chains
 from holtzen.inference.montecarlo.direct import Importance, Rejection, survey
 from holtzen.inference.montecarlo.estimation import Sampler
 from holtzen.inference.montecarlo.model import Resources
@@ -48,15 +49,13 @@ def _ladder(subquery: SubQuery, resources: Resources) -> Iterator[Sampler]:
         return
 
     load_jax()
-    # Chains neither weigh modes against each other, nor pass walls, nor give a marginal likelihood.
-    suits_chains = model.continuous and not (
-        subquery.needs_evidence or found.has_distant_modes or found.is_walled
-    )
     # A long circuit costs much the same for one point as for many, so it is better run on all particles at once.
-    if suits_chains and (len(model.log_program.stages) < _MANY_STAGES or proposal.efficiency < _NEAR_FIT):
-        from holtzen.inference.engines.nuts.chains import Chains
+    if found.suits_chains and (
+        len(model.log_program.stages) < _MANY_STAGES or proposal.efficiency < _NEAR_FIT
+    ):
+        from holtzen.inference.engines.nuts.trees import Trees
 
-        yield Chains(model, proposal.fitted)
+        yield Chains(model, proposal.fitted, Trees(model))
     from holtzen.inference.engines.nuts.leapfrog import Hamiltonian
 
     moves: list[Move] = [Jump(), Hamiltonian(model, proposal.mixture)]

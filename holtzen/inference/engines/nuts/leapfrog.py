@@ -12,6 +12,7 @@ from numpyro.infer.hmc_util import velocity_verlet
 
 from holtzen.inference.engines.nuts.jitted import Jitted
 from holtzen.inference.engines.nuts.tracing import log_density
+from holtzen.inference.montecarlo.chains import MOST_DENSE
 from holtzen.inference.montecarlo.mixtures import Mixture, as_matrix, times
 from holtzen.inference.montecarlo.model import Model
 from holtzen.inference.montecarlo.tempering import Rung
@@ -21,7 +22,6 @@ _TRAJECTORY = 1.5
 """In posterior deviations: about a quarter turn, after which a normal draw has forgotten its start."""
 _MOST_LEAPS = 32
 _MOST_ENTRIES = 4_000_000
-MOST_DENSE = 200
 
 
 def kinetic(_: Any, momentum: Any) -> Any:

@@ -18,7 +18,7 @@ from holtzen.inference.protocol import Decline
 from holtzen.ir.arrays import OPERATIONS
 from holtzen.ir.distributions import Distribution
 from holtzen.ir.domain import reals
-from holtzen.ir.node import FALSE, TRUE, Node, ancestors, by_age, graft, shape_key, use_counts
+from holtzen.ir.node import FALSE, TRUE, Node, ancestors, by_age, graft, is_symmetric, shape_key, use_counts
 from holtzen.ir.weights import Array
 
 _MONOTONE = frozenset({"add", "sub", "neg", "float", "exp", "log", "sqrt", "tanh", "mul", "div"})
@@ -108,7 +108,7 @@ class Smooth:
                 found[node] = Variable(node)
             elif own and node.op == "add" and (draw := max(own, key=by_age)).data.name == "normal":
                 found[node] = found.pop(draw)._replace(offset=node.args[node.args[0] is draw])
-            elif own and node.op == "abs" and _is_symmetric(own[0]):
+            elif own and node.op == "abs" and is_symmetric(own[0]):
                 found[node] = found.pop(own[0])._replace(folded=True)
         return found
 
@@ -170,11 +170,6 @@ def _unguarded(node: Node, args: tuple[Node, ...]) -> Node | None:
     return (
         value if value is args[1] and value.op == "exp" and least.op == "const" and least.data == 0 else None
     )
-
-
-def _is_symmetric(draw: Node) -> bool:
-    fixed = all(arg.op == "const" for arg in draw.args)
-    return fixed and draw.data.name in ("normal", *_HEAVY) and draw.args[-2].data == 0
 
 
 def _seen_draw(node: Node) -> tuple[Node, Node]:

@@ -1,4 +1,4 @@
-"""Sampling in NumPy: simulation, adaptive importance sampling, and tempering where no proposal fits."""
+"""Sampling in NumPy: simulation, adaptive importance sampling, and chains or tempering where no proposal fits."""
 
 from __future__ import annotations
 
@@ -6,17 +6,18 @@ from collections.abc import Iterator
 
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.montecarlo.campaign import Campaign, require_samplable
+from holtzen.inference.montecarlo.chains import Chains
 from holtzen.inference.montecarlo.direct import Importance, Rejection, survey
 from holtzen.inference.montecarlo.estimation import Sampler
-from holtzen.inference.montecarlo.exploration import is_rough
+from holtzen.inference.montecarlo.exploration import MANY_DRAWS, is_rough
 from holtzen.inference.montecarlo.model import Resources, core_draws
 from holtzen.inference.montecarlo.moves import plain_moves
 from holtzen.inference.montecarlo.tempering import Tempering
+from holtzen.inference.montecarlo.trajectories import Trajectories
 from holtzen.inference.protocol import Bid, Budget, Decline, Solution
 from holtzen.ir.node import WEIGHT_OPS
 
 _WORK_PER_NODE = 100
-_MANY_DRAWS = 30
 _SEARCH_WORK = 100_000
 _WORST_REJECTION_WORK = 100.0
 """For each surviving run."""
@@ -50,11 +51,13 @@ def _ladder(subquery: SubQuery, resources: Resources) -> Iterator[Sampler]:
     found = survey(subquery, resources)
     model = found.model
     # In many smooth dimensions, gradients beat random moves, and a mediocre fit hides very heavy weights.
-    vast = model.is_smooth and not found.is_walled and model.dimension > _MANY_DRAWS
+    vast = model.is_smooth and not found.is_walled and model.dimension > MANY_DRAWS
     proposal = found.proposal(may_temper=not vast)
     if proposal.efficiency > (_LEAST_VAST_EFFICIENCY if vast else _LEAST_EFFICIENCY):
         yield Importance(model, proposal)
     if vast:
+        if found.suits_chains and Trajectories.suit(model):
+            yield Chains(model, proposal.fitted, Trajectories(model))
         raise Decline(f"no proposal fits the posterior of its {model.dimension:,} continuous draws")
     if model.dimension:
         yield Tempering(model, proposal.mixture, plain_moves(is_rough(model)), 1024, 12)
