@@ -188,3 +188,30 @@ for _ in range(4):
     stock -= sold - 1
 """
     check(body, "(stock, missed, over)")
+
+
+def test_a_lottery_is_exact():
+    source = """from holtzen import *
+balls = list(range(1, 50))
+drawn = [balls.pop(unif(0, len(balls) - 1)) for _ in range(6)]
+matches = sum(ball in (3, 11, 19, 27, 38, 44) for ball in drawn)"""
+    (answer,) = holtzen.infer(source, "matches", engines="elimination").answers
+    expected = [math.comb(6, k) * math.comb(43, 6 - k) / math.comb(49, 6) for k in range(7)]
+    assert [row.probability for row in answer.distribution] == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("extra", ["9", "unif(4, 8)", "'joker'"])
+@pytest.mark.parametrize(
+    "queries",
+    [
+        ["sum(ball in (2, 5) for ball in drawn)", "drawn[2] == 9"],
+        ["drawn[1] == 3 or drawn[2] == drawn[0]"],
+        ["drawn[2] != 77", "drawn[1] == 1"],
+        ["drawn[2] == 2", "drawn[1]"],
+    ],
+)
+def test_values_that_are_moved_about_keep_every_difference_that_is_read(sparse, extra, queries):
+    body = f"""balls = [*range(7), {extra}]
+drawn = [balls.pop(unif(0, len(balls) - 1)) for _ in range(3)]
+observe(drawn[1] != 6)"""
+    check(body, *queries)

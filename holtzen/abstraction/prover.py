@@ -23,6 +23,8 @@ _RESOURCE_LIMIT = 500_000
 class Prover:
     def __init__(self) -> None:
         self._work = 0
+        self._settled: dict[str, set[Cell] | None] = {}
+        """By script. The rounds of an unrolled loop ask the same again and again."""
 
     @cached_property
     def _z3(self) -> Any:
@@ -42,7 +44,6 @@ class Prover:
         self, conditions: Sequence[Node], assumptions: Sequence[Node] = ()
     ) -> set[Cell] | None:
         """The joint values that Boolean nodes may take where the assumptions hold. None if Z3 cannot tell."""
-        z3, solver = self._z3, self._solver
         facts = [node for node in assumptions if node.op not in WEIGHT_OPS]
         depth = _MOST_NODES if self._work < _WORK_AT_FULL_DEPTH else _FEWEST_NODES
         encoding = Encoding([*conditions, *facts], depth + len(conditions) + len(facts))
@@ -53,7 +54,13 @@ class Prover:
         formulas = [*encoding.facts, *map(encoding.term, facts)]
         formulas += [f"(= p{place} {encoding.term(node)})" for place, node in enumerate(conditions)]
         script = f"{''.join(declarations)}(assert (and true {' '.join(formulas)}))"
-        flags = [z3.Bool(f"p{place}", solver.ctx) for place in range(len(conditions))]
+        if script not in self._settled:
+            self._settled[script] = self._enumerate(script, len(conditions))
+        return self._settled[script]
+
+    def _enumerate(self, script: str, count: int) -> set[Cell] | None:
+        z3, solver = self._z3, self._solver
+        flags = [z3.Bool(f"p{place}", solver.ctx) for place in range(count)]
         cells: set[Cell] = set()
         solver.push()
         try:

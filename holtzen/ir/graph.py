@@ -251,21 +251,23 @@ class Graph:
     def rebuild(self, node: Node, args: Sequence[Node]) -> Node:
         """A node like `node` over other arguments."""
         self.span = node.span
+        if node.op == "density":
+            return TRUE if args[0] is FALSE else Node("density", tuple(args), node.data, _WEIGHT, self.span)
         if node.op in OPERATORS or node.op == "pick":
-            if node.op == "pick":
+            if node.op == "pick" and args[0].op == "const":
+                new = args[1 + max(node.args[0].domain.position(args[0].data), 0)]
+            elif node.op == "pick":
                 new = self.pick(args[0], [args[1 + place] for place in _places(node.args[0], args[0])])
             else:
                 new = self.apply(node.op, *args)
             # A condition may have bounded it, in a form that is no longer there to see.
-            lost = node.domain.listed and not new.domain.listed
+            lost = new.op != "const" and node.domain.listed and not new.domain.listed
             return Node("add", (new, self.node(0)), None, node.domain, node.span) if lost else new
         if node.op == "draw":
             return self.draw(node.data, args)
         if node.op == "table":
             places = [_places(old, new) for old, new in zip(node.args, args, strict=True)]
             return self.table(node.data.given[np.ix_(*places)], args, node.domain)
-        if node.op == "density":
-            return self.density(node.data, *args)
         if node.op == "plate":
             return self.plate(node.data, args)
         if node.op in ("invoke", "result"):

@@ -43,10 +43,11 @@ class Tabulated:
 
     def _column(self, node: Node, size: int) -> list[Any]:
         columns = [[arg.data] * size if arg.op == "const" else self._columns[arg] for arg in node.args]
-        return [_at(node, row) for row in zip(*columns, strict=True)]
+        return [value_at(node, row) for row in zip(*columns, strict=True)]
 
 
-def _at(node: Node, row: tuple[Any, ...]) -> Any:
+def value_at(node: Node, row: tuple[Any, ...]) -> Any:
+    """Of an operator or pick, given its arguments' values. Where Python fails, it lies in no domain."""
     if node.op == "pick":
         position = -1 if row[0] is _FAILED else node.args[0].domain.position(row[0])
         return _FAILED if position < 0 else row[1 + position]

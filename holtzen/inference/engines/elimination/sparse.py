@@ -22,6 +22,7 @@ from holtzen.inference.engines.elimination import columns
 from holtzen.inference.engines.elimination.forwards import run_forwards
 from holtzen.inference.engines.elimination.schedule import UNIT, Schedule, Stage
 from holtzen.ir.demands import shrunk
+from holtzen.ir.likeness import by_kinds
 from holtzen.ir.node import RANDOM_OPS, Node
 from holtzen.ir.weights import Array, Rows, Weights
 
@@ -71,7 +72,7 @@ class Sparse:
     """A compilation that can be stopped, and taken further."""
 
     def __init__(self, subquery: SubQuery) -> None:
-        for rewrite in (run_forwards, shrunk):
+        for rewrite in (run_forwards, by_kinds, shrunk):
             subquery = subquery.over(rewrite(subquery.nodes, subquery.roots))
         self._subquery = subquery
         self._tables = _Tables(self._subquery)
