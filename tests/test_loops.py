@@ -87,6 +87,31 @@ EXACT = {
         "if flip(0.5):\n    reward(4)\n    while True: pass\n    reward(9)\n",
         {"E[reward]": 2},
     ),
+    "True and 1": (
+        "x = True\nwhile flip(0.8): x = 1 if flip(0.5) else True\n",
+        {"x is True": Fraction(3, 5)},
+    ),
+    "1 and 1.0": ("x = 1\nwhile flip(0.8): x = 1.0 if flip(0.5) else 1\n", {"str(x) == '1'": Fraction(3, 5)}),
+    "1 and 1.0 from a recursion": (
+        "def f():\n    if flip(0.6): return 1 if flip(0.25) else 1.0\n    return [f(), f()][unif(0, 1)]\nx = f()\n",
+        {"str(x) == '1'": Fraction(1, 4)},
+    ),
+    "False or a count": (
+        "found, i = False, 0\nwhile flip(0.8):\n    if flip(0.3): found = i\n    i += 1\n",
+        {"found is False": Fraction(5, 11)},
+    ),
+    "a dict that gains keys": (
+        "d = {}\nwhile flip(0.5):\n    k = unif(1, 2)\n    d[k] = min(d.get(k, 0) + 1, 2)\n",
+        {"E[len(d)]": Fraction(2, 3), "list(d) == [2, 1]": Fraction(1, 12)},
+    ),
+    "a remainder of a counter": (
+        "n = 1\nwhile flip(0.5): n -= 1\n",
+        {"n % 3 == 1": Fraction(4, 7), "(3 * n + 1) % -2 == 0": Fraction(2, 3)},
+    ),
+    "a sum of a random number of draws": (
+        "x = sum((unif(1, 6) for _ in range(poisson(3))), 2)\n",
+        {"E[x]": Fraction(25, 2)},
+    ),
     "endless recursion": ("def f(): return flip(0.5) and f() or f()\nx = f()\n", {"terminates": 0}),
 }
 
@@ -140,6 +165,16 @@ def test_numeric(name):
     assert result.value == pytest.approx(truth, rel=1e-6)
 
 
+def test_a_long_bounded_loop_in_another_adds_few_states():
+    source = "n = 0\nwhile flip(0.5):\n    s = 0\n    while s < 20:\n        d = unif(1, 6)\n"
+    source += "        if d == 1: break\n        s += d\n    n += s\n"
+    means = dict.fromkeys(range(20, 26), 0)
+    for s in reversed(range(20)):
+        means[s] = Fraction(sum(d + means[s + d] for d in range(2, 7)), 6)
+    result = holtzen.infer(source, "E[n]")
+    assert result.fraction == means[0] and int(result.subqueries[0].reason.split()[1]) < 200
+
+
 def test_a_retry_loop_is_one_sub_query_of_a_hybrid_model():
     source = (
         "sides = 4 if flip(0.5) else 8\nface = unif(1, sides)\nwhile face < 3: face = unif(1, sides)\n"
@@ -185,6 +220,37 @@ def test_every_answer_says_that_the_program_may_not_end():
     assert result.answers[0].fraction == 6
     assert repr(result).count("ends with probability 0.7") == 3
     assert result.to_dict()["answers"][1]["termination"] == [0.7, 0.7]
+
+
+@pytest.mark.parametrize(
+    ("source", "truth"),
+    [
+        ("b = flip(0.5)\nobserve(normal(b, 1), 1.0)\nwhile not b: pass\n", 1 / (1 + math.exp(-0.5))),
+        ("b = flip(0.7)\nwhile not b: pass\nobserve(normal(b, 1), 1.0)\n", 0.7),
+    ],
+)
+def test_the_chance_of_ending_is_given_the_densities_before_the_loop(source, truth):
+    ends, other = holtzen.infer(source, "terminates", "b").answers
+    assert (ends.value, *other.termination) == pytest.approx([truth] * 3)
+
+
+def test_densities_between_loops_leave_the_chance_of_ending_open():
+    source = "b = flip(0.5)\nwhile flip(0.5): pass\nobserve(normal(b, 1), 1.0)\nwhile not b: pass\n"
+    result = holtzen.infer(source, "terminates")
+    assert result.low <= 1 / (1 + math.exp(-0.5)) <= result.high
+
+
+def test_evidence_beside_a_density_still_rules_out_a_crash():
+    source = (
+        "n = unif(0, 1)\nobserve(n > 0)\nobserve(normal(n, 1), 2.0)\nt = 0\nwhile flip(0.5): t += 2 // n\n"
+    )
+    assert holtzen.infer(source, "E[t]").value == pytest.approx(2)
+
+
+def test_a_random_chance_ends_a_linear_recursion_but_not_a_branching_one():
+    source = "p = uniform(0, 1)\ndef f(): return 1 if flip(p) else {} + f()\nn = f()\n"
+    assert holtzen.infer(source.format(1), "terminates").value == 1
+    assert holtzen.infer(source.format("f()"), "terminates").low <= math.log(2)
 
 
 def test_past_the_limit_the_unexplored_mass_is_the_width():

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from functools import cache
 
 from holtzen.analysis.findings import STATE_LIMITS, Analysis
+from holtzen.analysis.hypergraph import Call
 from holtzen.analysis.retries import is_retry, with_even_chances
 from holtzen.ir.distributions import DISTRIBUTIONS
 from holtzen.ir.domain import BOOLEAN
@@ -41,7 +43,17 @@ def surely_ends(call: Node, domains: Collection[str]) -> bool:
         domains,
         STATE_LIMITS[:2],
     )
-    for reached in analysis.explorations(analysis.graph()):
+
+    @cache
+    def proved() -> bool:
+        return not evened and "invariants" in domains and analysis.invariants.termination().low == 1
+
+    flow = analysis.graph()
+    if evened and call.data.kind == "recursion" and flow.has(Call):
+        return False  # Whether a branching process dies out depends on its very chances.
+    for reached in analysis.explorations(flow):
         if reached.space.is_complete:
             return not reached.solve(lambda solved: solved.can_diverge)
-    return not evened and "invariants" in domains and analysis.invariants.termination().low == 1
+        if proved():
+            return True
+    return proved()

@@ -6,21 +6,21 @@ import itertools
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from holtzen.analysis.bounds import Bounds, Number
 from holtzen.analysis.domains import reward
 from holtzen.analysis.domains.bayes import Reached, Solved
 from holtzen.analysis.domains.reward import Optimum
-from holtzen.analysis.hypergraph import Call, Crash, HyperGraph, Observe, Reward
+from holtzen.analysis.hypergraph import Assign, Call, HyperGraph, Observe, Reward
 from holtzen.analysis.lowering import lower
 from holtzen.analysis.saturation import saturate
 from holtzen.analysis.states.listing import Unlisted
-from holtzen.ir.errors import InputError
 from holtzen.ir.node import Node
-from holtzen.ir.procedures import invocations, procedures
+from holtzen.ir.procedures import invocations
 from holtzen.ir.program import Program
+from holtzen.ir.weights import Array
 
 if TYPE_CHECKING:
     from holtzen.analysis.domains.invariants import Invariants
@@ -31,7 +31,8 @@ STATE_LIMITS = (4000, 32_000, 256_000, MOST_STATES)
 TIGHT = 1e-10
 NEGLIGIBLE = 1e-20
 """The share of the runs that may be left unexplored under a moment that is known to exist."""
-_CRASH_SEARCH_STEPS = 100_000
+_NEARLY_ALL = 1e-4
+_ROUNDING = 1e-12
 
 
 class Finding(NamedTuple):
@@ -41,26 +42,29 @@ class Finding(NamedTuple):
     """Whether the bounds are the very least and greatest, but for rounding."""
     estimate: Number | None = None
     """A value to rely on, though the far tail behind it is not proved small."""
-    policies: Any = None
+    policies: tuple[Solved, Sequence[Array]] | None = None
     """The solved space, and the policies on it that attain the bounds."""
 
     @property
     def is_settled(self) -> bool:
         return self.is_exact or self.estimate is not None or self.bounds.is_within(TIGHT)
 
+    @property
+    def is_certain(self) -> bool:
+        """Of a chance: whether it is 1, as far as can be told."""
+        return bool(self.bounds.low >= (1 if self.is_exact else 1 - _ROUNDING))
+
     def meet(self, other: Finding) -> Finding:
+        """Both at once, under the reason of the one that says it all."""
+        if other.is_exact:
+            return other
         bounds = self.bounds.meet(other.bounds)
-        if other.is_exact or bounds == other.bounds or other.estimate is not None:
-            return (
-                other
-                if other.is_exact
-                else other._replace(bounds=bounds, policies=other.policies or self.policies)
-            )
-        return (
-            self
-            if bounds == self.bounds
-            else Finding(bounds, " and ".join(filter(None, (self.reason, other.reason))))
-        )
+        if bounds == other.bounds or other.estimate is not None:
+            return other._replace(bounds=bounds, policies=other.policies or self.policies)
+        if bounds == self.bounds:
+            return self
+        reason = " and ".join(filter(None, (self.reason, other.reason)))
+        return Finding(bounds, reason, estimate=self.estimate)
 
 
 class Analysis:
@@ -96,13 +100,8 @@ class Analysis:
         """Ever more of the states, while that promises to help."""
         if "bayes" not in self.domains and "reward" not in self.domains:
             return
-        loops = [point.loop for point in graph.points if point.loop]
-        read = {own for action in graph.actions() for own in getattr(action, "values", ())}
-        finite = not graph.has(Call) and all(
-            own.domain.size for loop in loops for own in loop.inputs if own in read
-        )
         try:
-            for limit in self.limits[-1:] if finite else self.limits:
+            for limit in self.limits[-1:] if _is_finite(graph) else self.limits:
                 reached = Reached(graph, limit)
                 if reached.space.is_complete:
                     self._whole = reached
@@ -120,23 +119,30 @@ class Analysis:
         graph: HyperGraph,
         solve: Callable[[Solved], Optimum],
         prove: Callable[[], Bounds],
-        has_moments: Callable[[], bool] = bool,
+        has_moments: Callable[[], bool] = lambda: False,
     ) -> Finding:
-        found, proved = Finding(limits), "invariants" not in self.domains
+        """By the states and by invariants, within the `limits` that are known."""
 
-        def with_invariants() -> Finding:
+        @cache
+        def proved() -> Finding:
+            if "invariants" not in self.domains:
+                return Finding(Bounds())
             bounds = prove()
-            return found.meet(Finding(bounds, "linear invariants", bounds.low == bounds.high))
+            return Finding(bounds, "linear invariants", bounds.low == bounds.high)
 
+        found = Finding(limits)
         with suppress(Unlisted):
             for reached in self.explorations(graph):
                 found = found.meet(_finding(reached, solve, has_moments))
                 # Invariants seldom settle a probability, so there they wait for the states.
-                if not (proved or found.is_exact or limits == (0, 1)):
-                    found, proved = with_invariants()._replace(estimate=found.estimate), True
+                if not found.is_exact and limits != (0, 1):
+                    found = found.meet(proved())
                 if found.is_settled:
                     return found
-        return found if proved else with_invariants()
+        return found.meet(proved())
+
+    def _first_states(self, graph: HyperGraph) -> Reached | None:
+        return next(self.explorations(graph), None)
 
     def termination(self) -> Finding:
         if self._ends is None:
@@ -145,9 +151,10 @@ class Analysis:
 
     def _termination(self) -> Finding:
         graph = self.graph()
-        for reached in itertools.islice(self.explorations(graph), 1):
-            if (found := _finding(reached, reward.termination)).is_exact:
-                return found
+        if (reached := self._first_states(graph)) and (
+            found := _finding(reached, reward.termination)
+        ).is_exact:
+            return found
         if self.surely_ends():
             return Finding(Bounds(1, 1), "each loop by itself", True)
         return self._found(Bounds(0, 1), graph, reward.termination, lambda: self.invariants.termination())
@@ -163,13 +170,10 @@ class Analysis:
         """Whether the chance that a run is still going falls exponentially."""
         from holtzen.analysis.retries import is_retry
 
-        graph, calls = self.graph(), invocations(self.program.observations)
-        if not graph.has(Call):
-            for reached in self.explorations(graph):
-                if reached.space.is_complete:
-                    return True
-                break
-        return all(map(is_retry, calls)) or self.invariants.has_light_tails()
+        graph = self.graph()
+        if not graph.has(Call) and (reached := self._first_states(graph)) and reached.space.is_complete:
+            return True
+        return all(map(is_retry, invocations(self.program.observations))) or self.invariants.has_light_tails()
 
     def has_moments(self, value: Node) -> bool:
         from holtzen.analysis.growth import growth
@@ -187,20 +191,17 @@ class Analysis:
         def prove() -> Bounds:
             return self.invariants.expectation(value)
 
-        if math.isinf(limits.high - limits.low) or value.domain.size > STATE_LIMITS[0]:
-            from holtzen.analysis.counters import with_counters_as_rewards
-
-            if counted := with_counters_as_rewards(graph):
-                found = self._total(counted, True, limits, prove, lambda: self.has_moments(value))
-                if found.is_settled or math.isinf(limits.high - limits.low):
-                    return found
-        return self._found(limits, graph, solve, prove, lambda: self.has_moments(value))
+        has_moments = cache(partial(self.has_moments, value))
+        unbounded = math.isinf(limits.high - limits.low)
+        if (unbounded or value.domain.size > STATE_LIMITS[0]) and (counted := _counted(graph)):
+            found = self._total(counted, True, limits, prove, has_moments)
+            if found.is_settled or unbounded:
+                return found
+        return self._found(limits, graph, solve, prove, has_moments)
 
     def variance(self, value: Node) -> Finding | None:
         """That of a counter, if the other variables have few enough states."""
-        from holtzen.analysis.counters import with_counters_as_rewards
-
-        counted = None if value.domain.listed else with_counters_as_rewards(self.graph([value]))
+        counted = None if value.domain.listed else _counted(self.graph([value]))
         for reached in itertools.islice(self.explorations(counted), 2) if counted else ():
             if reached.space.is_complete and (spread := reached.solve(reward.variance)) is not None:
                 return _finding(reached, lambda _: Optimum(Bounds(spread, spread)))  # noqa: B023
@@ -236,49 +237,53 @@ class Analysis:
 
         return self._found(limits.meet(Bounds(0)) if rising else limits, graph, solve, prove, has_moments)
 
-    def require_no_crash(self) -> None:
-        """Within a loop or a recursion."""
-        if not any(own.checks for own in procedures(invocations(self.program.observations))):
-            return
-        graph = lower((), self.program.observations, (), coarse=True)
-        if not graph.has(Crash):
-            return
-        saturate(graph)
-        for reached in Analysis(self.program, limits=STATE_LIMITS[:3]).explorations(graph):
-            reached.space.require_no_crash()
-            if reached.space.is_complete or not self.invariants.unrefuted_checks():
-                return
-        from holtzen.analysis.states.simulation import Simulation
 
-        # A run that crashes is a proof, though none is no proof of safety.
-        simulation = Simulation(graph, 0)
-        while simulation.steps < _CRASH_SEARCH_STEPS:
-            if (block := simulation.run(_CRASH_SEARCH_STEPS // 20)[0]).kind == "crash":
-                raise InputError(block.detail.cause, block.detail.span, block.detail.advice)
+def _counted(graph: HyperGraph) -> HyperGraph | None:
+    from holtzen.analysis.counters import with_counters_as_rewards
+
+    return with_counters_as_rewards(graph)
+
+
+def _is_finite(graph: HyperGraph) -> bool:
+    """Whether the domains of its variables show that it has finitely many states."""
+    assigned = {own for action in graph.actions() if isinstance(action, Assign) for own in action.values}
+    carried = [own for point in graph.points if point.loop for own in point.loop.inputs if own in assigned]
+    return not graph.has(Call) and all(own.domain.size for own in carried)
 
 
 def _is_nearly_done(reached: Reached) -> bool:
-    def unexplored(solved: Solved) -> Number:
-        return 1 if solved.process.is_adversarial else solved.endings.unexplored
+    """Whether the runs that are unexplored are few, and yet matter."""
 
-    return bool(reached.solve(unexplored) < 1e-4)
+    def unexplored(solved: Solved) -> Number:
+        return (
+            1 if solved.process.is_adversarial else solved.endings.unexplored / (solved.endings.accepted or 1)
+        )
+
+    return bool(NEGLIGIBLE < reached.solve(unexplored) < _NEARLY_ALL)
 
 
 def _finding(
-    reached: Reached, solve: Callable[[Solved], Optimum], has_moments: Callable[[], bool] = bool
+    reached: Reached, solve: Callable[[Solved], Optimum], has_moments: Callable[[], bool] = lambda: False
 ) -> Finding:
     def find(solved: Solved) -> Finding:
         optimum, space = solve(solved), solved.space
         low, high = optimum.bounds
-        tight = space.is_complete and (low == high or bool(optimum.policies)) or low == math.inf
-        chosen = optimum.policies or [solved.process.chooses] * 2 * any(space.choices_in_calls)
-        policies = (solved, chosen) if chosen and space.is_complete else None
-        trusted = not tight and optimum.estimate is not None and optimum.unexplored <= NEGLIGIBLE
-        estimate = (
-            optimum.estimate if trusted and not optimum.bounds.is_within(TIGHT) and has_moments() else None
-        )
-        if tight and space.listing.approximate and low == high:
-            tight, estimate = False, low
-        return Finding(optimum.bounds, space.extent, tight, estimate, policies)
+        found = Finding(optimum.bounds, space.extent, policies=_policies(solved, optimum))
+        attained = low == math.inf or (space.is_complete and (low == high or bool(optimum.policies)))
+        if attained and low == high and space.listing.approximate:
+            return found._replace(estimate=low)
+        if attained:
+            return found._replace(is_exact=True)
+        if optimum.estimate is None or optimum.unexplored > NEGLIGIBLE or optimum.bounds.is_within(TIGHT):
+            return found
+        return found._replace(estimate=optimum.estimate) if has_moments() else found
 
     return reached.solve(find)
+
+
+def _policies(solved: Solved, optimum: Optimum) -> tuple[Solved, Sequence[Array]] | None:
+    if not solved.space.is_complete:
+        return None
+    if optimum.policies:
+        return solved, optimum.policies
+    return (solved, [solved.process.chooses] * 2) if any(solved.space.choices_in_calls) else None

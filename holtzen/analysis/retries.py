@@ -11,7 +11,7 @@ from holtzen.analysis.states.simulation import Simulation
 from holtzen.frontend.layouts import settled
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import RANDOM_OPS, Node, ancestors, graft
-from holtzen.ir.procedures import FIRST_ARGUMENT, Procedure, invocations
+from holtzen.ir.procedures import FIRST_ARGUMENT, Procedure, invocations, invoke
 
 _MOST_ROWS = 64
 _TRIES = 20_000
@@ -43,23 +43,30 @@ def is_retry(call: Node) -> bool:
     return True
 
 
-def with_even_chances(loop: Procedure) -> Procedure | None:
-    """The loop with 1/2 for each chance that is random, but the same in all rounds and never 0 or 1.
+def with_even_chances(procedure: Procedure) -> Procedure | None:
+    """A copy with 1/2 for each chance that is random, but the same in all rounds or calls and never 0 or 1.
 
     Whether a finite chain surely ends depends only on which of its chances are 0.
     """
-    if loop.kind != "loop":
-        return None
-    changing, half = loop.changing, Graph().node(0.5)
+    twin, half, calls = copy.copy(procedure), Graph().node(0.5), invocations(procedure.observations)
+    changing = set(procedure.changing)
+    for call in calls:
+        if call.data is procedure:
+            passed = zip(procedure.inputs, call.args[FIRST_ARGUMENT:], strict=True)
+            changing.update(own for own, new in passed if new is not own)
+
+    def is_steady_flip(node: Node) -> bool:
+        if node.op != "draw" or node.data.name != "flip" or not node.args[0].domain.atomless:
+            return False
+        return not any(own in changing or own.op in (*RANDOM_OPS, "invoke") for own in ancestors(node.args))
 
     def evened(node: Node, args: tuple[Node, ...]) -> Node | None:
-        if node.op != "draw" or node.data.name != "flip" or not args[0].domain.atomless:
-            return None
-        steady = not any(own in changing or own.op in RANDOM_OPS for own in ancestors(args))
-        return Node("draw", (half,), node.data, node.domain, node.span) if steady else None
+        if node.op == "invoke" and node.data is procedure:
+            return invoke(twin, args, node.span)
+        return Node("draw", (half,), node.data, node.domain, node.span) if is_steady_flip(node) else None
 
-    if not (changed := graft(ancestors(loop.roots), evened)):
+    if not any(map(is_steady_flip, nodes := ancestors(procedure.roots))):
         return None
-    twin = copy.copy(loop)
+    changed = graft(nodes, evened)
     twin.rewrite(lambda node: changed.get(node, node))
     return twin

@@ -85,11 +85,28 @@ def _range(m: Machine, first: Value, /, *rest: Value) -> Value:
 
 
 def _sum(m: Machine, items: Value, /, start: Value = 0) -> Value:
+    if type(items) is Stream:
+        items, start = _running_total(m, items, start)
     entries = entries_of(m, items)
     if {type(start), *map(type, entries)} <= NUMBERS:
         spend_on_items(m, len(entries))
         return call_native(m, sum, entries, start)
     return fold(m, "add", List(entries, m.now), start)
+
+
+def _running_total(m: Machine, items: Stream, start: Value) -> tuple[List, Value]:
+    """The items as a list. Those from a loop that is summarised fit in no list, and are added to `start`."""
+    listed, total, outer = List(Entries(), m.now), m.cell(start), len(m.summaries)
+
+    def take(item: Value) -> None:
+        if len(m.summaries) > outer:
+            m.write(total, binary(m, "add", total.value, item))
+        else:
+            m.edit(listed).add(True, item)
+
+    foresee(m, items)
+    each(m, items, take)
+    return listed, total.value
 
 
 def _next(m: Machine, items: Value, default: Value = UNBOUND, /) -> Value:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from holtzen.frontend.compiler import Code
 from holtzen.frontend.host_data import Inputs
 from holtzen.frontend.machine import Halt, Machine, Oracle
+from holtzen.frontend.native import EndlessCases
 from holtzen.frontend.plans import Plans, ReadAgain, Unsummarised
 from holtzen.frontend.predicates import Watcher, parse_predicate
 from holtzen.frontend.queries import Asker
@@ -57,9 +58,9 @@ class Evaluation:
         except Unsummarised as failure:
             self._machine.plans.failures[failure.site] = failure.reason
             raise ReadAgain from None
-        except InputError as error:
+        except EndlessCases:
             # What a loop leaves may have too many values for the code after it, where unrolling gives few.
-            if "infinitely many values" not in error.cause or not invocations(self._machine.observations):
+            if not invocations(self._machine.observations):
                 raise
             self._machine.plans.cut_all()
             raise ReadAgain from None

@@ -137,6 +137,10 @@ def _concrete_items(value: Value, counted: dict[int, int]) -> int:
     return counted[id(value)]
 
 
+class EndlessCases(InputError):
+    """An operation that goes case by case has met a value with infinitely many."""
+
+
 def by_cases(machine: Machine, name: str, value: Value, use: Callable[[Any], Value]) -> Value:
     """Apply `use` to each CPython value that `value` can take, and merge the results."""
     found: dict[Node, None] = {}
@@ -146,7 +150,8 @@ def by_cases(machine: Machine, name: str, value: Value, use: Callable[[Any], Val
     if not 0 < count <= MOST_LISTED:
         kind = f"more than {MOST_LISTED:,} combinations of values" if count else "infinitely many values"
         advice = "Round the argument or compare it with a threshold first, or use arithmetic in its place."
-        raise InputError(f"{name} is not supported on random arguments with {kind}", machine.span, advice)
+        error = InputError if count else EndlessCases
+        raise error(f"{name} is not supported on random arguments with {kind}", machine.span, advice)
     machine.spend(count)
 
     def arm(values: Sequence[Any]) -> Value:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, get_args
 
-Plan = Literal["if endless", "try", "unroll", "summarise"]
-"""To summarise if it never ends; to summarise unless unrolling looks better; not to; to do so at any rate."""
+Plan = Literal["if endless", "try", "if nested", "unroll", "summarise"]
+"""To summarise if it never ends; unless unrolling looks better; only within another summary; never; at any rate."""
 
-_ORDER: tuple[Plan | None, ...] = (None, "if endless", "try", "unroll", "summarise")
+_ORDER: tuple[Plan | None, ...] = (None, *get_args(Plan))
 FIRST_DEPTH = 32
 
 
@@ -59,8 +59,9 @@ class Plans(dict[Hashable, Plan]):
     def deepen(self, depth: int) -> None:
         self.depth = depth
 
-    def wants_summary(self, site: Hashable) -> bool:
-        return self.get(site, "unroll") != "unroll" and site not in self.failures
+    def wants_summary(self, site: Hashable, nested: bool = False) -> bool:
+        plan = self.get(site, "unroll")
+        return site not in self.failures and (nested if plan == "if nested" else plan != "unroll")
 
     def revise(self, site: Hashable, plan: Plan) -> None:
         """Read the model again under this plan, unless the site is past it."""

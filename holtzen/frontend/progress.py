@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from holtzen.frontend.layouts import settled
+from holtzen.frontend.plans import Plan
 from holtzen.ir.linear import linear_form
 from holtzen.ir.node import Node, ancestors
 from holtzen.ir.procedures import FIRST_ARGUMENT, Procedure, invocations
@@ -17,8 +18,8 @@ _VALUES_OF_A_COUNTER = 1000
 _DEEPEST_BRANCH = 12
 
 
-def prefers_unrolling(procedure: Procedure) -> bool:
-    """It does if a counter bounds its rounds, and they are few or its states are too many to list."""
+def plan_for(procedure: Procedure) -> Plan:
+    """It is unrolled if a counter bounds its rounds, and they are few or its states are too many to list."""
     rounds = min((_most_rounds(procedure, place) for place in range(len(procedure.inputs))), default=math.inf)
     nodes = ancestors(procedure.roots)
     read = [node for node in nodes if node.op == "variable"]
@@ -26,7 +27,10 @@ def prefers_unrolling(procedure: Procedure) -> bool:
     listable = states <= _FEW_STATES and not any(
         node.domain.kind == "real" and node.op != "invoke" for node in nodes
     )
-    return rounds <= (_FEW_ROUNDS * (procedure.kind == "loop") if listable else MOST_ROUNDS)
+    if not listable:
+        return "unroll" if rounds <= MOST_ROUNDS else "try"
+    # Within another loop, each way out would keep its own values alive, and so multiply that loop's states.
+    return "if nested" if procedure.kind == "loop" and rounds <= _FEW_ROUNDS else "try"
 
 
 def _next_inputs(procedure: Procedure) -> Iterator[tuple[Node, Sequence[Node]]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -35,6 +35,7 @@ Leaves = dict[Place, Node]
 NOTHING: Any = object()
 """The value of a cell on the runs that never read it."""
 
+_SCALAR_FORMS = ("bool", "number", "other")
 _MOST_GROWTHS = 24
 _MOST_ADDED = 3
 _MOST_ELEMENTS = 256
@@ -54,6 +55,8 @@ class Shape:
         self.objects: dict[Hashable, Value] = {}
         self.growths = 0
         self.aliased = False
+        self.keys_vary = False
+        """If so, a dict is kept as the list of its pairs, which keeps their order."""
 
 
 class Fitting:
@@ -70,21 +73,24 @@ class Fitting:
         self.condition = condition
         self.grew = False
         self._holders: dict[int, Shape] = {}
+        self._forms: dict[Node, set[str]] = {}
 
     def leaves(self, shape: Shape, value: Value, place: Place) -> Leaves:
         if len(place) > 2 * _DEEPEST:
             raise Shapeless
         if value is NOTHING:
             return {}
-        if type(value) is Node and not value.domain.numeric and any(map(_is_number, value.domain.values)):
+        if type(value) is Node and len(self._scalar_forms(value)) > 1:
+            if value.op == "pick" and value.domain.numeric:
+                return self._picked(shape, value.args[0], list(value.args[1:]), place)
             return self._picked(shape, value, list(value.domain.values), place)
         if type(value) is Choice:
             return self._picked(shape, flattened(self.graph, value).selector, value.options, place)
         form = self._form(shape, value)
         self.grew |= form not in shape.forms
-        parts = shape.forms.setdefault(form, {})
+        parts = shape.forms.setdefault(form, {}) if form is not Dict else {}
         inner = (*place, form)
-        if form in ("number", "other"):
+        if form in _SCALAR_FORMS:
             found = {inner: self.graph.node(value)}
         elif form in shape.objects:
             found = {}
@@ -98,9 +104,21 @@ class Fitting:
         number = list(shape.forms).index(form)
         return {**found, (*place, "form"): self.graph.node(bool(number) if len(shape.forms) <= 2 else number)}
 
+    def _scalar_forms(self, node: Node) -> set[str]:
+        """Booleans are kept apart from numbers, since a wide domain cannot tell False from 0."""
+        if node not in self._forms:
+            domain = node.domain
+            if domain.listed and not isinstance(domain.values, range):
+                self._forms[node] = set(map(_scalar_form, domain.values))
+            elif node.op == "pick" and not domain.listed:
+                self._forms[node] = set().union(*map(self._scalar_forms, node.args[1:]))
+            else:
+                self._forms[node] = {"number"}
+        return self._forms[node]
+
     def _form(self, shape: Shape, value: Value) -> Any:
         if type(value) in ATOMS:
-            return "number" if self.graph.node(value).domain.numeric else "other"
+            return next(iter(self._scalar_forms(self.graph.node(value))))
         if type(value) is tuple:
             return tuple, len(value)
         if isinstance(value, Container) and value.born >= self.opened:
@@ -128,28 +146,19 @@ class Fitting:
 
     def contents(self, shape: Shape, kind: type, entries: Entries, place: Place) -> Leaves:
         form: Any = List if issubclass(kind, List) else kind
+        if form is Dict and not shape.keys_vary and not _has_keys(entries, shape.forms.get(Dict)):
+            shape.keys_vary = self.grew = True
+            shape.forms[Dict] = {}
         parts, inner = shape.forms.setdefault(form, {}), (*place, form)
         size = len(parts)
-        if form is List:
-            length, items = packed(self.machine, entries)
-            longer = self.graph.apply("and", self.condition, self.graph.apply("lt", size, length))
-            if size and len(items) > size + _MOST_ADDED:
-                raise Shapeless
-            if 0 < size < len(items) and not self.machine.can_hold(longer, ()):
-                items = items[:size]
-                length = self.graph.select(self.graph.apply("lt", size, length), size, length)
-            found = self._parts(parts, dict(enumerate(items)), inner) | {
-                (*place, "length"): self.graph.node(length)
-            }
+        if form is List or (form is Dict and shape.keys_vary):
+            length, items = self._items(entries, size, form is Dict)
+            found = self._parts(parts, dict(enumerate(items)), inner)
+            found[*place, "length"] = self.graph.node(length)
         elif form is Set:
             found = self._parts(parts, dict.fromkeys(parts, False) | self._members(entries), inner)
         else:
-            # The order in which keys arrive is not kept, so they must not change.
-            keys = [unwrap(entry)[1][0] for entry in entries]
-            if entries.ragged or not all(map(is_concrete, keys)) or (shape.growths and keys != list(parts)):
-                raise Shapeless
             found = self._parts(parts, dict(entries), inner)
-            shape.growths = 1
         if len(parts) > size:
             shape.growths += 1
             self.grew = True
@@ -157,22 +166,47 @@ class Fitting:
             raise Shapeless
         return found
 
+    def _items(self, entries: Entries, size: int, are_pairs: bool) -> tuple[Value, list[Value]]:
+        """The length, and the items but for those past `size` that no run has."""
+        length, items = packed(self.machine, entries)
+        if are_pairs:
+            size = len({key for entry in entries for key, _ in self._cases(unwrap(entry)[1][0])})
+        elif size and len(items) > size + _MOST_ADDED:
+            raise Shapeless
+        longer = self.graph.apply("lt", size, length)
+        if 0 < size < len(items) and (
+            are_pairs or not self.machine.can_hold(self.graph.apply("and", self.condition, longer), ())
+        ):
+            return self.graph.select(longer, size, length), items[:size]
+        return length, items
+
+    def _cases(self, element: Value) -> Iterator[tuple[Value, Node]]:
+        """Each value that a key can have, with whether it does."""
+        nodes: dict[Node, None] = {}
+        thaw = freeze(self.machine, element, nodes)
+        if not 0 < math.prod(node.domain.size for node in nodes) <= _MOST_ELEMENTS:
+            raise Shapeless
+        for row in itertools.product(*(range(node.domain.size) for node in nodes)):
+            key = thaw({node: node.domain.values[at] for node, at in zip(nodes, row, strict=True)})
+            yield key, self.graph.all_of(map(self.graph.at_position, nodes, row))
+
     def _members(self, entries: Entries) -> dict[Value, Value]:
         members: dict[Value, Value] = {}
         for present, (element, _) in map(unwrap, entries):
-            nodes: dict[Node, None] = {}
-            thaw = freeze(self.machine, element, nodes)
-            if not 0 < math.prod(node.domain.size for node in nodes) <= _MOST_ELEMENTS:
-                raise Shapeless
-            for row in itertools.product(*(range(node.domain.size) for node in nodes)):
-                key = thaw({node: node.domain.values[at] for node, at in zip(nodes, row, strict=True)})
-                holds = self.graph.all_of([present, *map(self.graph.at_position, nodes, row)])
+            for key, chosen in self._cases(element):
+                holds = self.graph.apply("and", present, chosen)
                 members[key] = plain(self.graph.apply("or", members.get(key, False), holds))
         return members
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float)
+def _has_keys(entries: Entries, known: Iterable[Hashable] | None) -> bool:
+    """Whether a dict has the same keys on all runs, and in the order known."""
+    keys = [unwrap(entry)[1][0] for entry in entries]
+    return not entries.ragged and all(map(is_concrete, keys)) and (known is None or keys == list(known))
+
+
+def _scalar_form(value: Any) -> str:
+    return "bool" if type(value) is bool else "number" if isinstance(value, int | float) else "other"
 
 
 class Builder:
@@ -194,7 +228,7 @@ class Builder:
         )
 
     def _in_form(self, shape: Shape, form: Any, place: Place) -> Value:
-        if form in ("number", "other"):
+        if form in _SCALAR_FORMS:
             return self.leaves.get((*place, form))
         if form in shape.objects:
             return shape.objects[form]
@@ -211,7 +245,7 @@ class Builder:
     def contents(self, shape: Shape, kind: type, place: Place) -> Entries:
         form: Any = List if issubclass(kind, List) else kind
         parts = self._parts(shape, form, place)
-        if form is List:
+        if form is List or (form is Dict and shape.keys_vary):
             return unpacked(self.machine, self.leaves.get((*place, "length"), 0), list(parts.values()))
         entries = Entries(parts.items() if form is Dict else ())
         for key, present in parts.items() if form is Set else ():

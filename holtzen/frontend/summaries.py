@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from holtzen.frontend.layouts import Layout, Slot, State
 from holtzen.frontend.machine import Exit, Halt, Jump, Machine
 from holtzen.frontend.plans import Unsummarised
-from holtzen.frontend.progress import prefers_unrolling
+from holtzen.frontend.progress import plan_for
 from holtzen.frontend.shapes import NOTHING
 from holtzen.frontend.unrolling import Loop
 from holtzen.frontend.values import Cell, Container, Value
@@ -148,12 +148,14 @@ class _Summary:
         procedure.updates += passed if procedure.kind == "loop" else []
 
     def is_worthwhile(self) -> bool:
-        plan = self.machine.plans[self.site]
-        if plan == "if endless":
-            return not self.procedure.changing.keys() & ancestors([self.procedure.again])
-        if plan == "try" and prefers_unrolling(self.procedure):
-            self.machine.plans[self.site] = "unroll"
-        return self.machine.plans[self.site] != "unroll"
+        plans = self.machine.plans
+        if plans[self.site] == "if endless":
+            if self.procedure.changing.keys() & ancestors([self.procedure.again]):
+                return False
+            plans[self.site] = "summarise"
+        if plans[self.site] == "try":
+            plans[self.site] = plan_for(self.procedure)
+        return plans.wants_summary(self.site, bool(self.machine.summaries))
 
     def _note(self, call: Node) -> None:
         """Record what an abstraction needs to know of this invocation."""

@@ -53,7 +53,7 @@ def run_loop(machine: Machine, loop: Loop) -> Jump:
         plans[loop.site] = "summarise"
     if loop.site in machine.summaries:
         raise Unsummarised(loop.site, "it runs inside itself")
-    if plans.wants_summary(loop.site):
+    if plans.wants_summary(loop.site, bool(machine.summaries)):
         from holtzen.frontend.summaries import repeat
 
         with summarising(loop.site):
@@ -76,6 +76,8 @@ def run_loop(machine: Machine, loop: Loop) -> Jump:
             plans.revise(loop.site, "try")
         elif rounds == _ROUNDS_WITHOUT_EXIT:
             plans.revise(loop.site, "if endless")
+            if plans.get(loop.site) == "summarise":
+                _stop(machine, loop.site)
         if jump := loop.body():
             break
     return jump

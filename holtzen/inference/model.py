@@ -86,10 +86,10 @@ class Model:
 
     def _checked(self, program: Program) -> Program:
         if not self._safe.issuperset(calls := invocations(program.observations)):
-            from holtzen.analysis.findings import Analysis
-            from holtzen.inference.loops.pipeline import without_densities
+            from holtzen.analysis.crashes import require_no_crash
+            from holtzen.inference.loops.densities import without_densities
 
-            Analysis(without_densities(program)).require_no_crash()
+            require_no_crash(without_densities(program))
             self._safe.update(calls)
         self.possibility.require_no_crash(program.checks, program.observations)
         if program.halted and program.cuts and self.plans.depth < MOST_RANDOM_ITERATIONS:

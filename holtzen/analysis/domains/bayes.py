@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -20,6 +20,7 @@ from holtzen.analysis.states.space import START, Space, explore
 from holtzen.ir.weights import Array
 
 _MOST_EXACT_TRANSITIONS = 2500
+_MOST_COMMON_BITS = 3000
 
 T = TypeVar("T")
 
@@ -50,6 +51,15 @@ class Solved:
                 self.dtype(value) if abs(value) <= sys.float_info.max else math.inf * (1 if value > 0 else -1)
             )
         return value if abs(value) == math.inf else Fraction(rational(value))
+
+    def numbers(self, values: Iterable[Any]) -> Array:
+        """For a weighted sum, which is slow if they are fractions with no common denominator."""
+        numbers, common = list(map(self.number, values)), 1
+        for own in numbers if self.dtype is object else ():
+            common = math.lcm(common, getattr(own, "denominator", 1))
+            if common.bit_length() > _MOST_COMMON_BITS:
+                raise Imprecise
+        return np.array(numbers, self.dtype)
 
     @cached_property
     def can_reject(self) -> bool:

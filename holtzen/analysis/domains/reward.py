@@ -38,7 +38,7 @@ class NoRun(Exception):
 
 def mean(solved: Solved, payoffs: Sequence[Number], limits: Bounds) -> Optimum:
     """Of a payoff for each result, over the runs that end unrejected. Unexplored runs pay within the limits."""
-    pays = np.array(list(map(solved.number, payoffs)), solved.dtype)
+    pays = solved.numbers(payoffs)
 
     def average(endings: Endings, limit: Number) -> Number | None:
         total = product(endings.exits, pays).sum() + (endings.unexplored and endings.unexplored * limit)

@@ -88,9 +88,12 @@ class Listing:
         return path.binding({variable: value})._replace(fan=path.fan * (draw.domain.size or 20))
 
     def _scaled(self, values: Sequence[Any], masses: Sequence[Any]) -> Outcomes:
-        total = Fraction(sum(masses))
+        total = Fraction(sum(masses)) if self.exact else sum(masses)
         share = lru_cache(1)(lambda mass: self.number(mass / total))
         return [(value, share(mass)) for value, mass in zip(values, masses, strict=True) if mass]
+
+    def _as_masses(self, floats: list[float]) -> list[Number]:
+        return list(map(Fraction if self.exact else float, floats))
 
     def _row(self, table: Node, *parents: Any) -> Outcomes:
         row = table.data.given[
@@ -114,7 +117,7 @@ class Listing:
                 last += last // 2
             masses = np.exp(family.log_weight(NUMPY, np.arange(low, last + 1), *parameters)).tolist()
         tail = -math.inf if self._drops_tails and tail < _NEGLIGIBLE_LOG else tail
-        return self._scaled([*range(low, last + 1), None], list(map(Fraction, [*masses, math.exp(tail)])))
+        return self._scaled([*range(low, last + 1), None], self._as_masses([*masses, math.exp(tail)]))
 
     def _pieces(self, family: Distribution, *operands: Any) -> Outcomes:
         """One point from each stretch between the levels that the draw is compared with."""
@@ -133,7 +136,7 @@ class Listing:
             (high if high == math.inf else points[-1]),
             (low if low == -math.inf else points[0]),
         )
-        return self._scaled(points, list(map(Fraction, masses.tolist())))
+        return self._scaled(points, self._as_masses(masses.tolist()))
 
 
 def _thresholds(graph: HyperGraph) -> dict[Node, list[Node]]:

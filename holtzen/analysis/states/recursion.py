@@ -10,7 +10,7 @@ from typing import Any
 
 from holtzen.analysis.numerics.equations import Polynomial, Solution, least_solution
 from holtzen.analysis.states.listing import Unlisted
-from holtzen.analysis.states.source import ENDLESS, UNEXPLORED, State
+from holtzen.analysis.states.source import ENDLESS, UNEXPLORED, Marked, State
 from holtzen.analysis.states.space import START, Space
 
 STATES_PER_CALL_STATE = 16
@@ -75,6 +75,8 @@ class RecursiveSpace(Space):
     def _come_back(self, caller: int, ending: int) -> None:
         _, saved, onward = self._calls[caller]
         final = self.states[ending]
+        if type(final[0]) is Marked:
+            saved = Marked(saved[0], *final[1:]), *saved[1:]
         returns = self.blocks[final[0]].kind == "exit"
         onward[ending] = self._place(saved + final[1:], caller in self._inside) if returns else ending
         self._link(caller, onward[ending])

@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
+from holtzen.ir.domain import identity
 from holtzen.ir.node import Node, ancestors
 from holtzen.ir.operators import FAILURES, OPERATORS
 
@@ -50,7 +51,7 @@ class Writer:
         self.blocks: list[Block] = []
         self._known: dict[Hashable, Block] = {}
         self._unwritten: list[Callable[[], None]] = []
-        self._namespace: dict[str, Any] = {}
+        self._namespace: dict[str, Any] = {"Marked": Marked}
         self._locals = 0
         for kind in ("rejected", "endless", "unexplored"):
             self.block(kind, kind)
@@ -109,11 +110,36 @@ def _text(block: Block) -> str:
         if isinstance(own, str):
             return own
         values = [own.names.get(variable) or _name(variable) for variable in own.target.live]
-        return own.form.format(", ".join([f"{own.target.number}", *values]))
+        mixed = [text for variable, text in zip(own.target.live, values, strict=True) if _has_twins(variable)]
+        number = f"Marked({own.target.number}, {', '.join(mixed)})" if mixed else f"{own.target.number}"
+        return own.form.format(", ".join([number, *values]))
 
     unpacking = ", ".join(["_", *map(_name, (*block.live, *block.results))])
     head = [f"def block{block.number}(state):", f" {unpacking}, = state", " out = []"]
     return "\n".join([*head, *map(line, block.lines), " return out"])
+
+
+def _has_twins(variable: Node) -> bool:
+    """Whether it can take values that are equal but not the same, such as 1, 1.0 and True."""
+    values = variable.domain.values
+    return not isinstance(values, range) and len(set(values)) < len(values)
+
+
+class Marked(int):
+    """A block's number, which keeps apart two equal states if these values of theirs differ in type."""
+
+    key: Hashable
+
+    def __new__(cls, number: int, *values: Any) -> Marked:
+        self = super().__new__(cls, number)
+        self.key = getattr(number, "key", number), *map(identity, values)
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Marked and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
 
 
 def _name(variable: Node) -> str:

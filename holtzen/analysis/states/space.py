@@ -79,6 +79,10 @@ class Space:
         return _unexplored(state)
 
     @property
+    def is_exact(self) -> bool:
+        return self.is_complete and not self.listing.approximate
+
+    @property
     def extent(self) -> str:
         return f"{'the first' if self.was_cut else 'all'} {len(self.states) - START:,} states"
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,16 +13,8 @@ from holtzen.analysis.lowering import lower
 from holtzen.frontend.plans import Plans
 from holtzen.inference.loops import describing
 from holtzen.inference.loops.abstracting import Abstracted
-from holtzen.inference.loops.pipeline import (
-    analysed,
-    has_densities,
-    is_informative,
-    is_small,
-    nothing_proved,
-    part_of,
-    with_termination,
-    without_densities,
-)
+from holtzen.inference.loops.analyst import Analyst
+from holtzen.inference.loops.densities import has_densities, without_densities
 from holtzen.inference.results import Answer, Part, Result
 from holtzen.inference.text import describe_answers
 from holtzen.ir.errors import HoltzenError, InputError, NoAnswer, Source, nearest, printable
@@ -80,56 +71,70 @@ def analyze(
         advice = f"{nearest(str(domain), DOMAINS)} The domains are {', '.join(DOMAINS)}."
         raise InputError(f"there is no domain named {domain!r}", advice=advice.strip())
     domains = (domain,) if domain else DOMAINS
-    queries = queries or _usual_queries(model, given)
-    pipeline = model.asked(queries, given)
-    program = pipeline.program
-    analysis = Analysis(without_densities(program), domains)
-    report = Analysed([], [], list(_summaries(model, given, domains)), [])
-    abstracted = None
+    analyzer = _Analyzer(model, queries or _usual_queries(model, given), given, domains)
     if watched:
-        boolean = watched.asked(queries, given)
+        analyzer.abstract(watched)
+    analyzer.report.answers += map(analyzer.answer, analyzer.program.queries)
+    return analyzer.report
+
+
+class _Analyzer:
+    def __init__(
+        self, model: Model, queries: Sequence[Source], given: Sequence[Source], domains: Sequence[str]
+    ) -> None:
+        self.model = model
+        self.queries = queries
+        self.given = given
+        self.domains = domains
+        pipeline = model.asked(queries, given)
+        self.program = pipeline.program
+        self.analyst = Analyst(pipeline, Analysis(without_densities(self.program), domains))
+        self.abstracted: Abstracted | None = None
+        self.report = Analysed([], [], list(_summaries(model, given, domains)), [])
+
+    def abstract(self, watched: Model) -> None:
+        """Report the Boolean program over the predicates of `watched`, and use what it proves."""
+        boolean = watched.asked(self.queries, self.given)
+        chances = [query for query in boolean.program.queries if query.kind == "probability"]
         try:
-            chances = [query for query in boolean.program.queries if query.kind == "probability"]
-            text = render(boolean.with_open_choices(chances, [own.text for own in given]))
+            text = render(boolean.with_open_choices(chances, [own.text for own in self.given]))
         except NoAnswer as refusal:
             text = f"there is none: {refusal.cause}"
         else:
-            if analysis.has_loops and not has_densities(program):
-                analysis = abstracted = Abstracted(program, domains, text, chances, model.options)
-        report.summaries.append(Section("The Boolean program", text.splitlines()))
+            if self.analyst.analysis.has_loops and not self.analyst.has_densities:
+                self.abstracted = Abstracted(self.program, self.domains, text, chances, self.model.options)
+                self.analyst = Analyst(self.analyst.pipeline, self.abstracted)
+        self.report.summaries.append(Section("The Boolean program", text.splitlines()))
 
-    def by_engines(query: Query) -> Answer:
-        result = model.asked([Source("<query>", query.text)], given).infer()
-        report.subqueries += result.subqueries
-        return abstracted.narrowed(result.answers[0], query) if abstracted else result.answers[0]
+    def answer(self, query: Query) -> Answer:
+        *first, last = self._ways(query)
+        for way in first:
+            with suppress(NoAnswer):
+                return way(query)
+        return last(query)
 
-    def by_domains(query: Query) -> Answer:
-        start = time.perf_counter()
-        answer, found = analysed(pipeline, analysis, query)
-        if not is_informative(answer):
-            raise nothing_proved(analysis, query)
-        report.subqueries.append(part_of(program, answer, found, time.perf_counter() - start))
-        report.policies += _policies(query, found)
-        return with_termination(analysis, answer, query)
+    def _ways(self, query: Query) -> list[Callable[[Query], Answer]]:
+        if self.program.cuts:
+            return [self._by_engines]
+        if self.domains != DOMAINS:
+            return [self._by_domains]
+        settled = self.abstracted and self.abstracted.settles(query)
+        if settled or self.program.adversarial or self.analyst.takes_whole(query):
+            return [self._by_domains, self._by_engines]
+        return [self._by_engines, self._by_domains]
 
-    for query in program.queries:
-        whole = domain or program.adversarial or (analysis.has_loops and is_small(program, query))
-        ways = (
-            [by_engines]
-            if program.cuts
-            else [by_domains]
-            if domain
-            else [by_domains, by_engines]
-            if whole or (abstracted and abstracted.settles(query))
-            else [by_engines, by_domains]
-        )
-        try:
-            report.answers.append(ways[0](query))
-        except NoAnswer:
-            if not ways[1:]:
-                raise
-            report.answers.append(ways[1](query))
-    return report
+    def _by_engines(self, query: Query) -> Answer:
+        result = self.model.asked([Source("<query>", query.text)], self.given).infer()
+        self.report.subqueries += result.subqueries
+        return self.abstracted.narrowed(result.answers[0], query) if self.abstracted else result.answers[0]
+
+    def _by_domains(self, query: Query) -> Answer:
+        proof = self.analyst.prove(query)
+        if not proof.says_something:
+            raise self.analyst.nothing_proved(query)
+        self.report.subqueries.append(proof.part)
+        self.report.policies += _policies(query, proof.found)
+        return self.analyst.with_termination(proof.answer, query)
 
 
 def hypergraph(model: Model, queries: Sequence[Source]) -> HyperGraph:

@@ -6,13 +6,12 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 from holtzen.analysis.bounds import Bounds, Number, logarithm
 from holtzen.analysis.domains import reward
 from holtzen.analysis.domains.bayes import Solved
-from holtzen.analysis.findings import NEGLIGIBLE, Finding
-from holtzen.analysis.findings import Analysis as Analysis
+from holtzen.analysis.findings import NEGLIGIBLE, Analysis, Finding
 from holtzen.analysis.states.listing import Unlisted
 from holtzen.inference.precision import NUMERIC_ERROR
 from holtzen.inference.questions.base import short
@@ -24,29 +23,48 @@ from holtzen.ir.program import Query
 _MOST_OUTCOMES_UNDER_AN_ADVERSARY = 2000
 
 
-def _float(number: Number, towards: float | None = None) -> float:
-    """The nearest float, or the next one in a direction if that is needed to keep a bound."""
+def _float(number: Number) -> float:
     try:
-        near = float(number)
+        return float(number) + 0.0
     except OverflowError:
-        near = math.inf if number > 0 else -math.inf
-    wrong = towards is not None and near != number and (near < number) == (towards > 0)
-    return (math.nextafter(near, towards) if towards and wrong else near) + 0.0
+        return math.inf if number > 0 else -math.inf
 
 
-def _row(found: Finding) -> tuple[str, float | None, float, float, Fraction | None]:
+def _outward(bounds: Bounds) -> tuple[float, float]:
+    """Floats that are bounds too."""
+    low, high = map(_float, bounds)
+    return (
+        math.nextafter(low, -math.inf) if low > bounds.low else low,
+        math.nextafter(high, math.inf) if high < bounds.high else high,
+    )
+
+
+class _Row(NamedTuple):
+    method: str
+    value: float | None
+    low: float
+    high: float
+    fraction: Fraction | None = None
+
+
+def _row(found: Finding) -> _Row:
     low, high = found.bounds
     if found.is_exact and found.bounds.is_within(1e-12):
-        return "exact", *[_float(high)] * 3, short(high) if isinstance(high, int | Fraction) else None  # type: ignore[return-value]
+        value = _float(high)
+        return _Row("exact", value, value, value, short(high) if isinstance(high, int | Fraction) else None)
     if found.is_exact:
-        return "bounds", None, _float(low), _float(high), None
+        return _Row("bounds", None, _float(low), _float(high))
     if found.estimate is not None:
         value = _float(found.estimate)
-        return "numeric", value, value - abs(value) * NUMERIC_ERROR, value + abs(value) * NUMERIC_ERROR, None
-    ends = _float(low, -math.inf), _float(high, math.inf)
+        return _Row("numeric", value, value - abs(value) * NUMERIC_ERROR, value + abs(value) * NUMERIC_ERROR)
+    low, high = _outward(found.bounds)
     if found.bounds.is_within(NUMERIC_ERROR):
-        return "numeric", sum(ends) / 2, *ends, None
-    return "bounds", None, *ends, None
+        return _Row("numeric", (low + high) / 2, low, high)
+    return _Row("bounds", None, low, high)
+
+
+def as_answer(query: Query, found: Finding) -> Answer:
+    return Answer(query.text, *_row(found), kind=query.kind)
 
 
 def answer(analysis: Analysis, query: Query) -> tuple[Answer, Finding]:
@@ -61,7 +79,7 @@ def answer(analysis: Analysis, query: Query) -> tuple[Answer, Finding]:
         found = spread
     else:
         return _from_all_results(analysis, query)
-    return Answer(query.text, *_row(found), kind=query.kind), found
+    return as_answer(query, found), found
 
 
 def _from_all_results(analysis: Analysis, query: Query) -> tuple[Answer, Finding]:
@@ -74,52 +92,54 @@ def _from_all_results(analysis: Analysis, query: Query) -> tuple[Answer, Finding
     if best:
         return best
     if query.kind == "variance":
-        return Answer(query.text, "bounds", None, 0.0, math.inf, kind=query.kind), Finding(Bounds(0))
+        return as_answer(query, found := Finding(Bounds(0))), found
     advice = "Ask for a probability or a mean, which need no list of states."
     raise NoAnswer(f"this query needs the program's states, but {analysis.obstacle}", query.span, advice)
 
 
 def _read_off(analysis: Analysis, query: Query, solved: Solved) -> tuple[Answer, Finding]:
-    space, adversarial = solved.space, solved.process.is_adversarial
-    if adversarial and query.kind != "distribution":
+    if solved.process.is_adversarial and query.kind != "distribution":
         advice = "Ask for a probability, a mean or a distribution."
         raise InputError("this query has no single meaning in a program with nondet()", query.span, advice)
-    reason, exact = space.extent, space.is_complete and not space.listing.approximate
     if query.kind in ("distribution", "map"):
-        rows = _outcomes(query, solved)
-        settled = not adversarial and solved.endings.unexplored <= NEGLIGIBLE * solved.endings.accepted
-        wide = space.was_cut and not settled
-        cells = [_row(Finding(own, "", exact, own.low if settled and not exact else None)) for _, own in rows]
-        method = (
-            "bounds"
-            if wide or any(cell[0] == "bounds" for cell in cells)
-            else "exact"
-            if exact
-            else "numeric"
-        )
-        outcomes = [Outcome(value, *cell[1:]) for (value, _), cell in zip(rows, cells, strict=True)]
-        table = Answer(query.text, method, None, None, None, None, outcomes, kind="distribution")
-        return (table if query.kind == "distribution" else _mode(query, table)), Finding(
-            Bounds(), reason, exact
-        )
-    endings = solved.endings
-    if not endings.accepted + endings.unexplored:
+        table = _table(query, solved)
+        return table if query.kind == "distribution" else _mode(query, table), _of_states(solved, Bounds())
+    accepted, unexplored = solved.endings.accepted, solved.endings.unexplored
+    if not accepted + unexplored:
         raise reward.NoRun
-    negligible = endings.unexplored <= NEGLIGIBLE * endings.accepted
     if query.kind == "log_evidence":
-        masses = endings.accepted, endings.accepted + endings.unexplored
-        bounds = Bounds(*map(logarithm, masses))
-        found = Finding(bounds, reason, exact, bounds.low if negligible and not exact else None)
-    elif space.is_complete or (negligible and analysis.has_moments(query.nodes[0])):
-        values = [solved.number(own[0]) for own in solved.results]
-        mean = reward.mean(solved, values, Bounds()).estimate
-        spread = reward.mean(solved, [(value - mean) * (value - mean) for value in values], Bounds()).estimate
-        found = Finding(
-            Bounds(spread, spread) if exact else Bounds(0), reason, exact, None if exact else spread
-        )
+        found = _of_states(solved, Bounds(logarithm(accepted), logarithm(accepted + unexplored)))
+    elif solved.space.is_complete or (_is_nearly_whole(solved) and analysis.has_moments(query.nodes[0])):
+        values = solved.numbers(own[0] for own in solved.results)
+        deviations = values - reward.mean(solved, values.tolist(), Bounds()).estimate
+        spread = reward.mean(solved, (deviations * deviations).tolist(), Bounds()).estimate
+        found = _of_states(solved, Bounds(spread, spread))
     else:
-        found = Finding(Bounds(0), reason)
-    return Answer(query.text, *_row(found), kind=query.kind), found
+        found = Finding(Bounds(0), solved.space.extent)
+    return as_answer(query, found), found
+
+
+def _is_nearly_whole(solved: Solved) -> bool:
+    if solved.process.is_adversarial:
+        return False
+    return bool(solved.endings.unexplored <= NEGLIGIBLE * solved.endings.accepted)
+
+
+def _of_states(solved: Solved, bounds: Bounds) -> Finding:
+    if solved.space.is_exact:
+        return Finding(bounds, solved.space.extent, True)
+    return Finding(bounds, solved.space.extent, estimate=bounds.low if _is_nearly_whole(solved) else None)
+
+
+def _table(query: Query, solved: Solved) -> Answer:
+    rows = [(value, _row(_of_states(solved, bounds))) for value, bounds in _outcomes(query, solved)]
+    lacks_rows = solved.space.was_cut and not _is_nearly_whole(solved)
+    if lacks_rows or any(row.method == "bounds" for _, row in rows):
+        method = "bounds"
+    else:
+        method = "exact" if solved.space.is_exact else "numeric"
+    outcomes = [Outcome(value, *row[1:]) for value, row in rows]
+    return Answer(query.text, method, None, None, None, None, outcomes, kind="distribution")
 
 
 def _outcomes(query: Query, solved: Solved) -> Sequence[tuple[Any, Bounds]]:

@@ -7,39 +7,26 @@ can answer is unrolled and cut short, and failing that, the proved bounds are th
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 
 from holtzen.abstraction.boolean import BooleanProgram
-from holtzen.analysis.domains.reward import NoRun
-from holtzen.analysis.findings import Analysis, Finding
+from holtzen.analysis.findings import Analysis
 from holtzen.frontend.plans import Plans
-from holtzen.inference.loops import answers
+from holtzen.inference.loops.analyst import Analyst, Proof
+from holtzen.inference.loops.densities import plain, without_densities
 from holtzen.inference.pipeline import Pipeline
 from holtzen.inference.planner import Planner
-from holtzen.inference.possibility import Possibility, with_fair_adversary
-from holtzen.inference.results import Abstraction, Answer, Part, Result
-from holtzen.ir.errors import InputError, NoAnswer, Span
-from holtzen.ir.node import RANDOM_OPS, Node, ancestors, can_weigh, tainted
-from holtzen.ir.procedures import invocations, is_return, procedures
+from holtzen.inference.possibility import Possibility
+from holtzen.inference.results import Answer, Part, Result
+from holtzen.ir.errors import NoAnswer, Span
+from holtzen.ir.node import Node, ancestors, tainted
+from holtzen.ir.procedures import procedures
 from holtzen.ir.program import Program, Query
 
 Reread = Callable[[Callable[[Plans], None], Sequence[Query]], Pipeline]
 """The same model under changed plans, asked these queries."""
-
-_FEW_DRAWS = 16
-
-
-def has_densities(program: Program) -> bool:
-    """Whether some evidence is about a continuous value, so that it weighs runs instead of rejecting them."""
-    return any(map(can_weigh, ancestors(own.holds for own in program.observations)))
-
-
-def without_densities(program: Program) -> Program:
-    returns = [own for own in program.observations if is_return(own.holds)]
-    return program._replace(observations=returns) if has_densities(program) else program
 
 
 class Rereading(Pipeline):
@@ -61,28 +48,23 @@ class LoopPipeline(Rereading):
     def analysis(self) -> Analysis:
         return Analysis(without_densities(self.program))
 
+    @cached_property
+    def analyst(self) -> Analyst:
+        return Analyst(self, self.analysis)
+
     def _infer(self) -> Result:
         self._parts: list[Part] = []
-        self._abstractions: list[Callable[[], list[Abstraction]]] = []
-        queries = dict(enumerate(self.program.queries))
-        swayed = self._swayed()
-        bounded: dict[int, Answer] = {}
-        found: dict[int, Answer] = {}
-        for place, query in queries.items():
-            own = swayed(query) or (query.subject == "termination" and self.analysis.has_loops)
-            if own or (
-                self.analysis.has_loops and "loops" in self.planner.allowed and is_small(self.program, query)
-            ):
-                answer, settled = self._analysed(query, insist=own)
-                if answer:
-                    (found if own or settled else bounded)[place] = answer
-        rest = {place: query for place, query in queries.items() if place not in found}
-        if rest or not queries:
-            found |= self._by_parts(rest, bounded)
+        self._results: list[Result] = []
+        self._proofs: dict[str, Proof | None] = {}
+        queries = self.program.queries
+        whole = list(map(self._by_analysis, queries))
+        rest = [query for query, answer in zip(queries, whole, strict=True) if not answer]
+        by_parts = iter(self._by_parts(rest) if rest or not queries else ())
+        answers = [answer or next(by_parts) for answer in whole]
         return Result(
-            [with_termination(self.analysis, found[place], queries[place]) for place in queries],
+            list(map(self.analyst.with_termination, answers, queries)),
             self._parts,
-            lambda: [one for own in self._abstractions for one in own()],
+            lambda: [own for result in self._results for own in result.abstractions],
         )
 
     def with_open_choices(self, queries: Sequence[Query], conditions: Sequence[str] = ()) -> BooleanProgram:
@@ -96,92 +78,86 @@ class LoopPipeline(Rereading):
             raise NoAnswer("the predicates cannot be followed through this loop", again.program.cuts[0].span)
         return abstract_loops(again.program, self.start)
 
-    def _swayed(self) -> Callable[[Query], bool]:
+    @cached_property
+    def _swayed(self) -> set[Node]:
+        """The values that depend on an adversary."""
+
         def chooses(node: Node) -> bool:
-            inner = procedures([node]) if node.op == "invoke" else ()
-            return node.op == "nondet" or any(
-                own.op == "nondet" for one in inner for own in ancestors(one.roots)
-            )
+            inner = [root for own in procedures([node]) for root in own.roots] if node.op == "invoke" else []
+            return any(own.op == "nondet" for own in (node, *ancestors(inner)))
 
-        roots = [node for query in self.program.queries for node in (*query.nodes, *query.atoms.values())]
-        nodes = tainted(ancestors([*self.evidence, *roots]), chooses) if self.program.adversarial else set()
-        return lambda query: not nodes.isdisjoint((*query.nodes, *query.atoms.values(), *self.evidence))
+        if not self.program.adversarial:
+            return set()
+        asked = [node for query in self.program.queries for node in (*query.nodes, *query.atoms.values())]
+        return tainted(ancestors([*self.evidence, *asked]), chooses)
 
-    def _analysed(self, query: Query, insist: bool = False) -> tuple[Answer | None, bool]:
-        """With whether nothing could improve on it."""
-        start = time.perf_counter()
-        try:
-            answer, found = analysed(self, self.analysis, query)
-        except NoAnswer:
-            if insist:
-                raise
-            return None, False
-        self._parts.append(part_of(self.program, answer, found, time.perf_counter() - start))
-        return answer, answer.method != "bounds"
+    def _by_analysis(self, query: Query) -> Answer | None:
+        """Its answer, if no engine could improve on that."""
+        swayed = not self._swayed.isdisjoint((*query.nodes, *query.atoms.values(), *self.evidence))
+        if swayed or (query.subject == "termination" and self.analysis.has_loops):
+            return self._noted(self.analyst.prove(query)).answer
+        if "loops" in self.planner.allowed and self.analyst.takes_whole(query):
+            proof = self._proof(query)
+            if proof and proof.answer.method != "bounds":
+                return proof.answer
+        return None
 
-    def _by_parts(self, queries: dict[int, Query], bounded: dict[int, Answer]) -> dict[int, Answer]:
-        failure = None
+    def _noted(self, proof: Proof) -> Proof:
+        self._parts.append(proof.part)
+        return proof
+
+    def _proof(self, query: Query) -> Proof | None:
+        if query.text not in self._proofs:
+            self._proofs[query.text] = None
+            with suppress(NoAnswer):
+                self._proofs[query.text] = self._noted(self.analyst.prove(query))
+        return self._proofs[query.text]
+
+    def _by_parts(self, queries: list[Query]) -> list[Answer]:
+        if not (self.analysis.has_loops and queries):
+            return self._solved(plain(self, self.program, queries), queries)
+        if queries[1:] and all(query.subject == "values" and _has_a_table(query) for query in queries):
+            with suppress(NoAnswer):
+                return self._solved(plain(self, self.program, queries), queries)
+        return list(map(self._by_itself, queries))
+
+    def _solved(self, pipeline: Pipeline, queries: Sequence[Query]) -> list[Answer]:
+        self._results.append(result := pipeline.infer())
+        self._parts += result.subqueries
+        return list(map(self._with_proved_bounds, result.answers, queries))
+
+    def _with_proved_bounds(self, answer: Answer, query: Query) -> Answer:
         if (
-            all(query.subject != "reward" and _has_a_table(query) for query in queries.values())
+            answer.method != "sampled"
+            or answer.kind not in ("probability", "mean")
             or not self.analysis.has_loops
         ):
-            try:
-                return self._solved(self._ordinary(list(queries.values())), queries, bounded)
-            except NoAnswer as error:
-                failure = error
-        if not self.analysis.has_loops or not queries:
-            raise failure or AssertionError
-        return {
-            place: self._by_itself(query, bounded.get(place), failure if len(queries) == 1 else None)
-            for place, query in queries.items()
-        }
+            return answer
+        proof = self._proof(query)
+        return _within(answer, proof.answer) if proof else answer
 
-    def _ordinary(self, queries: Sequence[Query]) -> Pipeline:
-        # These queries do not depend on the adversary, but a predicate might.
-        program = self.program._replace(queries=list(queries), statements=[], predicates={})
-        pipeline = Pipeline(program, self.start, self.planner, self.possibility, self.tolerance)
-        pipeline.evidence = with_fair_adversary(self.evidence)
-        return pipeline
-
-    def _solved(
-        self, pipeline: Pipeline, queries: dict[int, Query], bounded: dict[int, Answer]
-    ) -> dict[int, Answer]:
-        result = pipeline.infer()
-        self._parts += result.subqueries
-        self._abstractions.append(lambda: result.abstractions)
-        found = dict(zip(queries, result.answers, strict=True))
-        for place, answer in found.items():
-            if (
-                answer.method == "sampled"
-                and answer.kind in ("probability", "mean")
-                and self.analysis.has_loops
-            ):
-                found[place] = _within(answer, bounded.get(place) or self._analysed(queries[place])[0])
-        return found
-
-    def _by_itself(self, query: Query, bounded: Answer | None, failure: NoAnswer | None) -> Answer:
-        known = {0: bounded} if bounded else {}
+    def _by_itself(self, query: Query) -> Answer:
+        """By the engines, or else by unrolling, or else as the bounds that are proved."""
+        failure = None
         ends = self.analysis.termination().bounds.low >= 1
-        if not failure and (ends or query.subject != "reward") and _has_a_table(query):
-            try:
-                plain = (
-                    self.reread(Plans.carry_reward, [query])
-                    if query.subject == "reward"
-                    else self._ordinary([query])
-                )
-                return self._solved(plain, {0: query}, known)[0]
-            except NoAnswer as error:
-                failure = error
-        bounded = bounded or self._analysed(query)[0]
+        try:
+            if query.subject == "values" and _has_a_table(query):
+                return self._solved(plain(self, self.program, [query]), [query])[0]
+            if query.subject == "reward" and ends:
+                return self._solved(self.reread(Plans.carry_reward, [query]), [query])[0]
+        except NoAnswer as error:
+            failure = error
+        proof = self._proof(query)
         # Where the analysis has listed states, unrolling could only cover fewer.
-        if ends and not self.analysis.has_listed or has_densities(self.program):
+        unlisted = self.analyst.has_densities or not self.analysis.has_listed
+        if unlisted and (ends or (self.analyst.has_densities and self.analyst.termination.bounds.high >= 1)):
             with suppress(NoAnswer):
-                answer = self._solved(self.reread(Plans.cut_all, [query]), {0: query}, known)[0]
-                if answer.method != "bounds" or not bounded:
+                answer = self._solved(self.reread(Plans.cut_all, [query]), [query])[0]
+                if answer.method != "bounds" or not proof:
                     return answer
-        if bounded and is_informative(bounded):
-            return bounded
-        raise failure or nothing_proved(self.analysis, query)
+        if proof and proof.says_something:
+            return proof.answer
+        raise failure or self.analyst.nothing_proved(query)
 
 
 def _has_a_table(query: Query) -> bool:
@@ -191,49 +167,8 @@ def _has_a_table(query: Query) -> bool:
     return len(query.nodes) == 1 and query.kind != "map" and query.assemble([0]) == 0
 
 
-def is_small(program: Program, query: Query) -> bool:
-    """Whether so little lies outside the loops that no other engine need take a part."""
-    nodes = ancestors([*(own.holds for own in program.observations), *query.nodes])
-    return sum(node.op in RANDOM_OPS for node in nodes) <= _FEW_DRAWS or query.subject != "values"
-
-
-def analysed(pipeline: Pipeline, analysis: Analysis, query: Query) -> tuple[Answer, Finding]:
-    program = pipeline.program
-    if has_densities(program) and (query.subject != "termination" or analysis.termination().bounds.low < 1):
-        advice = "The analysis follows evidence that rejects runs, not evidence that weighs them."
-        raise NoAnswer(
-            "this query cannot be bounded under evidence on a continuous value", query.span, advice
-        )
-    try:
-        return answers.answer(analysis, query)
-    except NoRun:
-        error = pipeline.possibility.impossible_evidence(program.observations)
-        raise error or InputError("no run reaches the end of the program", pipeline.start) from None
-
-
-def is_informative(answer: Answer) -> bool:
-    if answer.low is None or answer.high is None:
-        return bool(answer.distribution)
-    return answer.kind != "variance" or answer.high < math.inf
-
-
-def nothing_proved(analysis: Analysis, query: Query) -> NoAnswer:
-    cause = f"nothing can be proved about this query: {analysis.obstacle or 'no domain applies'}"
-    return NoAnswer(cause, query.span, "Ask for a probability or a mean, or give the loop a bound.")
-
-
-def with_termination(analysis: Analysis, answer: Answer, query: Query) -> Answer:
-    if not analysis.has_loops or query.subject == "termination":
-        return answer
-    ends = analysis.termination()
-    certain = ends.bounds.low >= 1 or (not ends.is_exact and ends.bounds.low >= 1 - 1e-12)
-    return (
-        answer if certain else answer._replace(termination=(float(ends.bounds.low), float(ends.bounds.high)))
-    )
-
-
-def _within(sampled: Answer, bounded: Answer | None) -> Answer:
-    if not bounded or bounded.low is None or bounded.high is None:
+def _within(sampled: Answer, bounded: Answer) -> Answer:
+    if bounded.low is None or bounded.high is None:
         return sampled
     if bounded.method != "bounds":
         return bounded
@@ -243,16 +178,3 @@ def _within(sampled: Answer, bounded: Answer | None) -> Answer:
     )
     trivial = (floor, ceiling) == ((0, 1) if sampled.kind == "probability" else (-math.inf, math.inf))
     return sampled._replace(value=value, low=low, high=high, proved=None if trivial else (floor, ceiling))
-
-
-def part_of(program: Program, answer: Answer, found: Finding, seconds: float) -> Part:
-    calls = invocations(program.observations)
-    roots = [
-        *(own.holds for own in program.observations),
-        *(node for own in program.queries for node in own.nodes),
-    ]
-    nodes = ancestors([*roots, *(node for own in procedures(calls) for node in own.roots)])
-    lines = sorted({node.span.line for node in nodes if node.span and node.op in RANDOM_OPS}) or [1]
-    line = calls[0].data.span.line if calls else lines[-1]
-    numbers = answer.value, answer.fraction, answer.method, answer.low, answer.high
-    return Part(answer.query, line, "loops", *numbers, lines, found.reason or "its domain", round(seconds, 6))

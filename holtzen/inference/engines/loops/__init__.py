@@ -28,9 +28,8 @@ class Loops:
             for reached in readout.analysis.explorations(readout.graph):
                 space = reached.space
                 if tables := reached.solve(lambda solved: _tables(readout, solved)):
-                    exact = space.is_complete and not space.listing.approximate
                     work = 1000 + _WORK_PER_TRANSITION * len(space.targets)
-                    return Bid("exact" if exact else "numeric", work, space.extent, tables)
+                    return Bid("exact" if space.is_exact else "numeric", work, space.extent, tables)
         raise Decline(readout.analysis.obstacle or "too many of its runs are unexplored")
 
     def solve(self, subquery: SubQuery, bid: Bid, budget: Budget) -> Solution:

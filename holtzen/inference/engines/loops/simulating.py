@@ -59,7 +59,7 @@ class Simulating:
         prior = Analysis(
             program._replace(observations=[own for own in program.observations if is_return(own.holds)])
         )
-        if prior.termination().bounds.low < 1 - 1e-12:
+        if not prior.termination().is_certain:
             raise Decline("its loops are not proved to end")
         readout.require_moments()
         return Bid("sampled", 500_000, "its loops are proved to end, so its runs can be simulated")
