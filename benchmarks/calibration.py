@@ -62,6 +62,18 @@ def _eight_schools() -> dict[str, float]:
     return _on_grid(logs, **{"E[mean]": mean, "spread < 1": spread < 1})
 
 
+WINS = [group * 7 % 9 for group in range(40)]
+
+
+def _random_intercepts() -> dict[str, float]:
+    spread, z = _midpoints(0, 6, 600), _midpoints(-8, 8, 800)
+    chances = special.expit(spread[:, None] * z)
+    joint = stats.norm.pdf(z) * stats.binom.pmf(np.arange(9)[:, None, None], 8, chances)
+    logs = stats.norm.logpdf(spread, 0, 2) + np.log(joint.sum(axis=2))[WINS].sum(axis=0)
+    first = spread * (joint[WINS[0]] @ z) / joint[WINS[0]].sum(axis=1)
+    return _on_grid(logs, **{"E[spread]": spread, "E[skills[0]]": first})
+
+
 READINGS = [-1.9, -2.4, -0.7, 2.2, 1.4, -1.5, 0.3, 2.9, -2.2, 1.8, -1.1, -2.8]
 
 
@@ -140,6 +152,12 @@ CASES = {
     ),
     "ordered": Case(
         "xs = [normal(0, 1) for _ in range(6)]\nfor a, b in zip(xs, xs[1:]):\n    observe(a < b)", _ordered
+    ),
+    "random_intercepts": Case(
+        "import math\nspread = abs(normal(0, 2))\nskills = [normal(0, spread) for _ in range(40)]\n"
+        f"for skill, wins in zip(skills, {WINS}):\n"
+        "    observe(binomial(8, 1 / (1 + math.exp(-skill))), wins)",
+        _random_intercepts,
     ),
     "skewed": Case(
         "length = uniform(0, 2)\ncut = uniform(0, length)\nsize = lognormal(0, 0.8)",

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
+import holtzen
+from benchmarks import calibration
 from holtzen.inference.engines import sampling
 from holtzen.inference.montecarlo.ascent import ascend
 from holtzen.ir import arrays
@@ -76,3 +78,12 @@ def test_a_draw_under_abs_keeps_its_weight_and_its_sign_where_that_is_read(draw,
     evidence = np.log(np.trapezoid(np.exp(log_weight(GRID)), GRID))
     check(SAMPLING, program, {"E[size]": posterior_mean(log_weight, np.abs, -7, 7), "log_evidence": evidence})
     check(SAMPLING, program, {"x > 0": 0.5})
+
+
+def test_the_spread_of_many_draws_is_not_underestimated():
+    """Importance sampling seems to fit this funnel, and falls short by two standard errors."""
+    case = calibration.CASES["random_intercepts"]
+    truth, source = case.truths()["E[spread]"], f"from holtzen import *\n{case.source}"
+    answers = [holtzen.infer(source, "E[spread]", engines="sampling", seed=s).answers[0] for s in range(8)]
+    errors = [4 * (answer.value - truth) / (answer.high - answer.low) for answer in answers]
+    assert abs(np.mean(errors)) < 3 / np.sqrt(len(errors))

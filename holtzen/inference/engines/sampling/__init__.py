@@ -10,12 +10,12 @@ from holtzen.inference.montecarlo.chains import Chains
 from holtzen.inference.montecarlo.direct import Importance, Rejection, survey
 from holtzen.inference.montecarlo.estimation import Sampler
 from holtzen.inference.montecarlo.exploration import MANY_DRAWS, is_rough
-from holtzen.inference.montecarlo.model import Resources, core_draws
+from holtzen.inference.montecarlo.model import Model, Resources, core_draws
 from holtzen.inference.montecarlo.moves import plain_moves
 from holtzen.inference.montecarlo.tempering import Tempering
 from holtzen.inference.montecarlo.trajectories import Trajectories
 from holtzen.inference.protocol import Bid, Budget, Decline, Solution
-from holtzen.ir.node import WEIGHT_OPS
+from holtzen.ir.node import WEIGHT_OPS, ancestors
 
 _WORK_PER_NODE = 100
 _SEARCH_WORK = 100_000
@@ -53,11 +53,24 @@ def _ladder(subquery: SubQuery, resources: Resources) -> Iterator[Sampler]:
     # In many smooth dimensions, gradients beat random moves, and a mediocre fit hides very heavy weights.
     vast = model.is_smooth and not found.is_walled and model.dimension > MANY_DRAWS
     proposal = found.proposal(may_temper=not vast)
-    if proposal.efficiency > (_LEAST_VAST_EFFICIENCY if vast else _LEAST_EFFICIENCY):
+    by_chains = vast and found.suits_chains
+    fits = proposal.efficiency > (_LEAST_VAST_EFFICIENCY if vast else _LEAST_EFFICIENCY)
+    if fits and not (by_chains and _has_random_scale(model)):
         yield Importance(model, proposal)
+    if by_chains and Trajectories.suit(model):
+        yield Chains(model, proposal.fitted, Trajectories(model))
     if vast:
-        if found.suits_chains and Trajectories.suit(model):
-            yield Chains(model, proposal.fitted, Trajectories(model))
         raise Decline(f"no proposal fits the posterior of its {model.dimension:,} continuous draws")
     if model.dimension:
         yield Tempering(model, proposal.mixture, plain_moves(is_rough(model)), 1024, 12)
+
+
+def _has_random_scale(model: Model) -> bool:
+    """Many draws under one such scale form a funnel, whose ends even a proposal that seems to fit never visits."""
+    for node in ancestors(model.observations):
+        random = [arg.op != "const" for arg in node.args]
+        if node.op == "draw" and any(random[node.data.name == "normal" :]):
+            return True
+        if node.op in ("mul", "div") and all(random):
+            return True
+    return False
