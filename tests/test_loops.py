@@ -82,6 +82,11 @@ EXACT = {
         "    return qs([x for x in xs if x < p]) + [p] + qs([x for x in xs if x > p])\nout = qs([3, 1, 5, 2, 6, 4])\n",
         {"E[reward]": 14 * HARMONIC_6 - 24},
     ),
+    "the variance of the reward": ("reward(1)\nwhile flip(0.5): reward(2)\n", {"Var[reward]": 8}),
+    "rewards in a recursion, then evidence": (
+        "def f():\n    reward(1)\n    return flip(0.5) or not f()\nobserve(f())\n",
+        {"E[reward]": Fraction(5, 3)},
+    ),
     "an endless loop": ("while True: pass\n", {"terminates": 0, "E[reward]": 0}),
     "rewards on an endless run": (
         "if flip(0.5):\n    reward(4)\n    while True: pass\n    reward(9)\n",
@@ -147,6 +152,23 @@ NUMERIC = {
         "def family():\n    for _ in range(poisson(1.5)): family()\nfamily()\n",
         "terminates",
         root_of(lambda q: math.exp(1.5 * (q - 1))),
+    ),
+    # Its runs survive with chance q = 0.6 + 0.36 q^2, and their reward r has r = q + 0.72 q r.
+    "rewards and evidence in a branching recursion": (
+        "def f():\n    reward(1)\n    if flip(0.4):\n        observe(flip(0.9))\n        f()\n        f()\nf()\n",
+        "E[reward]",
+        1 / (1 - 0.72 * root_of(lambda q: 0.6 + 0.36 * q * q)),
+    ),
+    "a list that a call makes and the next changes": (
+        "def f(xs):\n    if flip(0.6):\n        xs[0] = 1\n        return 0\n"
+        "    f(ys := [0])\n    return ys[0]\nr = f([0])\n",
+        "E[r]",
+        0.24,
+    ),
+    "a list that a call makes and the next returns": (
+        "def f(xs):\n    if flip(0.6): return xs\n    f(ys := [0])[0] = 1\n    return [ys[0]]\nr = f([0])[0]\n",
+        "E[r]",
+        0.24,
     ),
     "a string of a counter": (GEOMETRIC, "str(n) == '3'", 1 / 16),
     "a density on a counter": (
@@ -300,6 +322,40 @@ def test_refusal(source, line, words):
 def test_a_list_with_two_names_is_not_copied():
     source = "a = b = [0]\nwhile flip(0.5):\n    a = b = [unif(1, 2)]\na[0] = 7\n"
     assert holtzen.infer(source, "b[0] == 7").value == 1
+
+
+def test_a_question_that_cuts_a_loop_leaves_the_next_exact():
+    model = holtzen.compile(GEOMETRIC)
+    assert model.infer("str(n) == '0'").value == pytest.approx(0.5)
+    assert model.infer("E[n]").fraction == 1
+
+
+def test_only_the_engines_named_answer():
+    assert holtzen.infer(GEOMETRIC, "n == 1", engines=["sampling"]).method == "sampled"
+
+
+def test_analyze_gives_the_mean_of_each_counter_by_default():
+    answers = holtzen.analyze(GEOMETRIC + "    x = unif(1, 6)\n").answers
+    assert [(own.query, own.fraction) for own in answers] == [("terminates", 1), ("E[n]", 1)]
+
+
+def test_what_a_query_calls_earns_nothing():
+    source = "def f():\n    while flip(0.5): reward(5)\n    return flip(0.5)\nreward(1)\n"
+    assert [own.value for own in holtzen.infer(source, "E[reward]", "f()", "E[reward]").answers] == [
+        1,
+        0.5,
+        1,
+    ]
+
+
+def test_a_chance_below_that_of_being_cut_off_is_not_called_zero():
+    result = holtzen.infer("h = []\nwhile flip(0.5): h.append(0)\n", "len(h) >= 150")
+    assert result.low <= 2.0**-150 <= result.high < 1e-12
+
+
+def test_values_too_large_for_a_float_give_bounds():
+    result = holtzen.infer("n = 0\nwhile n < 3000 and flip(0.1): n += 1\ny = 4**n\n", "E[y]")
+    assert 1.49 < result.low <= 1.5 + 1e-12 and result.high >= 1.5
 
 
 def test_samples_follow_the_loop():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any, NamedTuple
 
 Number = Any
@@ -23,8 +24,8 @@ class Bounds(NamedTuple):
     def is_within(self, relative: float) -> bool:
         if self.low == self.high:
             return True
-        width = self.high - self.low
-        return bool(math.inf > width <= relative * min(abs(self.low), abs(self.high)))
+        least, most = sorted(map(abs, self))
+        return bool(most <= sys.float_info.max and self.high - self.low <= relative * least)
 
 
 def logarithm(chance: Number) -> float:

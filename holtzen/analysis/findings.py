@@ -100,6 +100,7 @@ class Analysis:
         """Ever more of the states, while that promises to help."""
         if "bayes" not in self.domains and "reward" not in self.domains:
             return
+        before = None
         try:
             for limit in self.limits[-1:] if _is_finite(graph) else self.limits:
                 reached = Reached(graph, limit)
@@ -108,8 +109,11 @@ class Analysis:
                 self.has_listed = True
                 yield reached
                 self.obstacle = f"it has more than {limit:,} states"
-                if not reached.space.was_cut or (limit >= STATE_LIMITS[-2] and not _is_nearly_done(reached)):
+                if not reached.space.was_cut or limit == self.limits[-1]:
                     return
+                if limit >= STATE_LIMITS[-2] and not _promises_an_end(before, reached):
+                    return
+                before = reached
         except Unlisted as obstacle:
             self.obstacle = str(obstacle)
 
@@ -192,7 +196,7 @@ class Analysis:
             return self.invariants.expectation(value)
 
         has_moments = cache(partial(self.has_moments, value))
-        unbounded = math.isinf(limits.high - limits.low)
+        unbounded = math.inf in map(abs, limits)
         if (unbounded or value.domain.size > STATE_LIMITS[0]) and (counted := _counted(graph)):
             found = self._total(counted, True, limits, prove, has_moments)
             if found.is_settled or unbounded:
@@ -251,15 +255,17 @@ def _is_finite(graph: HyperGraph) -> bool:
     return not graph.has(Call) and all(own.domain.size for own in carried)
 
 
-def _is_nearly_done(reached: Reached) -> bool:
-    """Whether the runs that are unexplored are few, and yet matter."""
+def _unexplored(solved: Solved) -> Number:
+    """The share of the runs."""
+    if solved.process.is_adversarial or not solved.endings.accepted:
+        return 1
+    return solved.endings.unexplored / solved.endings.accepted
 
-    def unexplored(solved: Solved) -> Number:
-        return (
-            1 if solved.process.is_adversarial else solved.endings.unexplored / (solved.endings.accepted or 1)
-        )
 
-    return bool(NEGLIGIBLE < reached.solve(unexplored) < _NEARLY_ALL)
+def _promises_an_end(before: Reached | None, reached: Reached) -> bool:
+    """Whether the unexplored runs still matter, and dwindle so fast that one more try could be the last."""
+    left = reached.solve(_unexplored)
+    return bool(NEGLIGIBLE < left < min(_NEARLY_ALL, before.solve(_unexplored) ** 1.5 if before else 1))
 
 
 def _finding(

@@ -20,7 +20,7 @@ from holtzen.frontend.syntax import parse_python
 from holtzen.frontend.values import plain
 from holtzen.ir.errors import InputError, Source, Span
 from holtzen.ir.procedures import invocations
-from holtzen.ir.program import Program, Update
+from holtzen.ir.program import Program, Query, Update
 from holtzen.system.progress import Activity
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class Evaluation:
             )
             for condition in given:
                 asker.assume(condition)
-            asked = asker.everything(self.start) if queries is None else list(map(asker.ask, queries))
+            asked = asker.everything(self.start) if queries is None else list(map(self._ask, queries))
             program = program._replace(queries=asked, statements=machine.statements, halted=False)
         return program._replace(
             observations=trial.observations,
@@ -116,6 +116,16 @@ class Evaluation:
             milestones=machine.milestones,
             cuts=machine.cuts,
         )
+
+    def _ask(self, source: Source) -> Query:
+        machine, earned = self._machine, self._machine.reward.value
+        machine.plans.reads_a_query = True
+        try:
+            query = self._asker.ask(source)
+        finally:
+            machine.plans.reads_a_query = False
+        machine.write(machine.reward, earned)
+        return query
 
 
 def _read(model: Source | Callable[..., Any], data: Mapping[str, Any]) -> _Text | FunctionModel:

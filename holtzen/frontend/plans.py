@@ -34,6 +34,8 @@ class Plans(dict[Hashable, Plan]):
         self.summarises_every_loop = False
         self.carries_reward = False
         """Whether the reward is a variable like any other, which is right only if every run ends."""
+        self.reads_a_query = False
+        """Whether a query is being read. What its calls earn is no part of the program's reward."""
         self.followed: Sequence[str] | None = None
         """If predicates are followed through loops: the expressions that join the user's own there."""
 

@@ -98,7 +98,8 @@ class Fitting:
             found = self._parts(parts, dict(enumerate(value)), inner)
         else:
             first = self._holders.setdefault(id(value), shape)
-            if first is not shape and not (first.aliased and shape.aliased):
+            shared = first is not shape or value in self.machine.frozen
+            if shared and not (first.aliased and shape.aliased):
                 first.aliased = shape.aliased = self.grew = True
             found = self.contents(shape, type(value), value.value, place)
         number = list(shape.forms).index(form)
@@ -258,6 +259,24 @@ class Builder:
         return Choice(TRUE, nothing, False) if whole else nothing
 
 
+def containers_in(values: Iterable[Any], opened: int) -> list[Container]:
+    """Those born since `opened`, at any depth."""
+    found: dict[int, Any] = {}
+    pending = list(values)
+    while pending:
+        value = pending.pop()
+        if id(value) in found:
+            continue
+        if isinstance(value, Container) and value.born >= opened:
+            found[id(value)] = value
+            pending.append(value.value)
+        elif isinstance(value, tuple | Entries | Choice):
+            parts: Any = value.options if type(value) is Choice else value
+            found[id(value)] = value
+            pending += () if type(parts) is Forgotten else parts
+    return [value for value in found.values() if isinstance(value, Container)]
+
+
 def snapshot(machine: Machine, value: Any, opened: int, copies: dict[int, Value]) -> Any:
     """A value, or a container's contents, safe from later writes to the containers born since `opened`."""
     copy = partial(snapshot, machine, opened=opened, copies=copies)
@@ -275,5 +294,7 @@ def snapshot(machine: Machine, value: Any, opened: int, copies: dict[int, Value]
         if id(value) not in copies:
             twin = copies[id(value)] = type(value)(None, value.born)
             twin.value = copy(value.value)
+            if value in machine.frozen:
+                machine.freeze(twin, machine.frozen[value])
         return copies[id(value)]
     return value

@@ -7,7 +7,7 @@ gives them. What it then leaves is a `Procedure`.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -16,9 +16,9 @@ from holtzen.frontend.layouts import Layout, Slot, State
 from holtzen.frontend.machine import Exit, Halt, Jump, Machine
 from holtzen.frontend.plans import Unsummarised
 from holtzen.frontend.progress import plan_for
-from holtzen.frontend.shapes import NOTHING
+from holtzen.frontend.shapes import NOTHING, containers_in
 from holtzen.frontend.unrolling import Loop
-from holtzen.frontend.values import Cell, Container, Value
+from holtzen.frontend.values import Cell, Value
 from holtzen.ir.domain import BOOLEAN
 from holtzen.ir.node import FALSE, TRUE, Node, ancestors, next_serial, shape_key
 from holtzen.ir.procedures import RETURNED, UNNAMED, Procedure, Round, invoke, is_return, result, variable
@@ -49,7 +49,8 @@ class _Summary:
         self.captured: list[Node] = []
         """The random values from outside that it reads."""
         self.opened = machine.now + 1
-        self._reward = Cell(0, 0) if machine.plans.carries_reward else machine.reward
+        as_variable = machine.plans.carries_reward or machine.plans.reads_a_query
+        self._reward = Cell(0, 0) if as_variable else machine.reward
         self._first_serial = next_serial()
         self._names: dict[Any, str] = {**machine.names(), **names}
         self._names |= {
@@ -263,19 +264,20 @@ class _Recursion(_Summary):
         self.closure = closure
         self.calls: list[State] = []
 
+    def _freeze(self, arguments: Iterable[Value]) -> None:
+        """A container that one call makes is passed to the next by value, so neither may change it."""
+        for container in containers_in([*arguments, *(cell.value for cell in self.cells)], self.opened):
+            self.machine.freeze(container, self.site)
+
     def call(self, arguments: Mapping[str, Value]) -> Value:
         self.calls.append(state := self.state(arguments, self.machine.guard()))
-        for value in arguments.values():
-            if isinstance(value, Container) and value.born >= self.opened:
-                self.machine.freeze(value, self.site)
+        self._freeze(arguments.values())
         self.store(values := self.run(state))
         return values.get(_RETURN, 0)
 
     def one_pass(self, arguments: Mapping[str, Value], body: Callable[[Mapping[Any, Value]], Value]) -> Pass:
         def run(values: dict[Slot, Value]) -> dict[Any, Value]:
-            for name in arguments:
-                if isinstance(values[name], Container) and values[name].born >= self.opened:
-                    self.machine.freeze(values[name], self.site)
+            self._freeze(values[name] for name in arguments)
             return {_RETURN: body(values)}
 
         self.calls = []

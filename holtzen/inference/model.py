@@ -47,6 +47,11 @@ class Model:
         self.read()
 
     def read(self) -> None:
+        self._read()
+        self._own_plans = self.plans.changed(lambda _: None)
+        """As the model needs them, whatever the questions."""
+
+    def _read(self) -> None:
         while True:
             with suppress(ReadAgain):
                 self.evaluation = self._evaluate(self.plans)
@@ -63,10 +68,14 @@ class Model:
         return twin
 
     def program(self, queries: Sequence[Source] | None, given: Sequence[Source]) -> Program:
+        # A loop that one question has had cut short is whole again for the next.
+        if self.plans.failures != self._own_plans.failures:
+            self.plans = self._own_plans
+            self.read()
         while True:
             with suppress(ReadAgain):
                 return self._checked(self.evaluation.asked(queries, given))
-            self.read()
+            self._read()
 
     def asked(self, queries: Sequence[Source] | None, given: Sequence[Source]) -> Pipeline:
         program = self.program(queries, given)

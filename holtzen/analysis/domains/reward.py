@@ -20,6 +20,8 @@ from holtzen.ir.weights import Array
 
 _ROUNDING = 1e-13
 _LEAST_RELATIVE_VARIANCE = 1e-4
+_LARGEST_PAYOFF = 10**250
+"""Past this, the chances that floats round up from nothing would count."""
 
 
 class Optimum(NamedTuple):
@@ -38,6 +40,15 @@ class NoRun(Exception):
 
 def mean(solved: Solved, payoffs: Sequence[Number], limits: Bounds) -> Optimum:
     """Of a payoff for each result, over the runs that end unrejected. Unexplored runs pay within the limits."""
+    limits = Bounds(
+        limits.low if limits.low > -_LARGEST_PAYOFF else -math.inf,
+        limits.high if limits.high < _LARGEST_PAYOFF else math.inf,
+    )
+    too_low, too_high = (any(sign * own > _LARGEST_PAYOFF for own in payoffs) for sign in (-1, 1))
+    if (too_low or too_high) and not (solved.dtype is object and solved.space.is_complete):
+        clipped = [max(-_LARGEST_PAYOFF, min(own, _LARGEST_PAYOFF)) for own in payoffs]
+        low, high = mean(solved, clipped, limits).bounds
+        return Optimum(Bounds(-math.inf if too_low else low, math.inf if too_high else high))
     pays = solved.numbers(payoffs)
 
     def average(endings: Endings, limit: Number) -> Number | None:

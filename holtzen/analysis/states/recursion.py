@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Mapping
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from holtzen.analysis.numerics.equations import Polynomial, Solution, least_solution
 from holtzen.analysis.states.listing import Unlisted
-from holtzen.analysis.states.source import ENDLESS, UNEXPLORED, Marked, State
+from holtzen.analysis.states.source import ENDLESS, REJECTED, UNEXPLORED, Marked, State
 from holtzen.analysis.states.space import START, Space
 
 STATES_PER_CALL_STATE = 16
 """A state in a recursive function costs about as much as this many others."""
+
+_ALL = 1 - Fraction(1, 10**12)
 
 Move = tuple[Any, Any, int]
 
@@ -126,6 +129,41 @@ class RecursiveSpace(Space):
             for moves in self._alternatives(place)
         ]
 
+    def _share_equation(self, chances: Solution, unknown: Any) -> list[Polynomial]:
+        """Of the reward that the call in hand earns, from a state, on its runs that come to an ending."""
+        place, ending = unknown
+        terms: Polynomial = []
+        if place in self._calls:
+            entry, _, onward = self._calls[place]
+            for own, target in onward.items():
+                if ending in self._endings[target]:
+                    terms += [
+                        (chances[target, ending], ((entry, own),)),
+                        (chances[entry, own], ((target, ending),)),
+                    ]
+        for chance, reward, target in self._moves[place]:
+            if ending in self._endings[target]:
+                terms += [(chance * reward * chances[target, ending], ()), (chance, ((target, ending),))]
+        return [terms]
+
+    def _rewards_by_ending(self, low: Solution, high: Solution) -> dict[Any, Any]:
+        """The mean reward of a call given its ending, which lets evidence weigh it. Empty unless that is needed, and
+        those runs account for all the chance and all the reward but for rounding."""
+        rejects = any(move[2] == REJECTED for moves in self._moves.values() for move in moves)
+        if not rejects or any(block.kind == "choice" for block in self.blocks):
+            return {}
+        totals = {self._calls[place][0]: most for place, (_, most) in self.call_rewards.items()}
+        pairs: list[Any] = [(entry, own) for entry in totals for own in self._endings[entry]]
+        if any(own == UNEXPLORED or low[entry, own] < _ALL * high[entry, own] for entry, own in pairs):
+            return {}
+        shares = least_solution(pairs, partial(self._share_equation, low), False, math.inf)
+        for entry, most in totals.items():
+            chance, reward = (sum(one[entry, own] for own in self._endings[entry]) for one in (low, shares))
+            if chance < _ALL or not _ALL * most <= reward < math.inf:
+                return {}
+        self.listing.approximate |= not (low.is_final and shares.is_final)
+        return {pair: shares[pair] / low[pair] for pair in pairs if low[pair]}
+
     def _summarise(self) -> None:
         outer = {place: None for place in self._calls if place not in self._inside}
         pairs: list[Hashable] = [(entry, own) for entry in self._callers for own in self._endings[entry]]
@@ -145,19 +183,23 @@ class RecursiveSpace(Space):
                 place: (least[own], most[own]) for place, own in zip(outer, entries, strict=True)
             }
             self.choices_in_calls = least.choices, most.choices
+        if earned := self.call_rewards and self._rewards_by_ending(low, high):
+            self.call_rewards = {}
         for place in range(len(self.states)):
             outside = place >= START and place not in self._inside
-            moves = list(self._summary(place, low, high)) if place in outer else self._moves[place] * outside
+            moves = (
+                self._summary(place, low, high, earned) if place in outer else self._moves[place] * outside
+            )
             self.degrees.append(len(moves))
             for chance, reward, target in moves:
                 self.chances.append(chance)
                 self.rewards.append(reward)
                 self.targets.append(target)
 
-    def _summary(self, place: int, low: Solution, high: Solution) -> Iterator[Move]:
+    def _summary(self, place: int, low: Solution, high: Solution, earned: Mapping[Any, Any]) -> list[Move]:
         entry, _, onward = self._calls[place]
-        least, most = (Fraction(min(1, sum(own[entry, ending] for ending in onward))) for own in (low, high))
-        ways = [(low[entry, ending], target) for ending, target in onward.items()]
-        for chance, target in [*ways, (most - least, UNEXPLORED), (1 - most, ENDLESS)]:
-            if chance > 0:
-                yield chance, 0, target
+        moves = [(low[entry, own], earned.get((entry, own), 0), target) for own, target in onward.items()]
+        if not earned:
+            least, most = (Fraction(min(1, sum(one[entry, own] for own in onward))) for one in (low, high))
+            moves += [(most - least, 0, UNEXPLORED), (1 - most, 0, ENDLESS)]
+        return [move for move in moves if move[0] > 0]

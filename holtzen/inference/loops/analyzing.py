@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from holtzen.inference.model import Model
 
 _MOST_SUMMARIES = 30
+_MOST_COUNTERS = 4
 
 
 class Section(NamedTuple):
@@ -71,10 +73,15 @@ def analyze(
         advice = f"{nearest(str(domain), DOMAINS)} The domains are {', '.join(DOMAINS)}."
         raise InputError(f"there is no domain named {domain!r}", advice=advice.strip())
     domains = (domain,) if domain else DOMAINS
-    analyzer = _Analyzer(model, queries or _usual_queries(model, given), given, domains)
+    asked = queries or _usual_queries(model, given)
+    extras = [] if queries else _means_of_counters(model, given)
+    analyzer = _Analyzer(model, [*asked, *extras], given, domains)
     if watched:
         analyzer.abstract(watched)
-    analyzer.report.answers += map(analyzer.answer, analyzer.program.queries)
+    analyzer.report.answers += map(analyzer.answer, analyzer.program.queries[: len(asked)])
+    for query in analyzer.program.queries[len(asked) :]:
+        with suppress(HoltzenError):
+            analyzer.report.answers.append(analyzer.answer(query))
     return analyzer.report
 
 
@@ -154,6 +161,17 @@ def _usual_queries(model: Model, given: Sequence[Source]) -> list[Source]:
     program = model.program(both, given)
     earns = Analysis(without_densities(program)).graph((), program.queries[1].nodes[0]).has(Reward)
     return both[: 1 + earns]
+
+
+def _means_of_counters(model: Model, given: Sequence[Source]) -> list[Source]:
+    """Of the top-level variables that a loop or a recursion leaves, with no bound."""
+    program = model.program([], given)
+    names = [
+        name
+        for node, name in program.names.items()
+        if node.op == "result" and node.domain.numeric and math.inf in (node.domain.high, -node.domain.low)
+    ]
+    return [Source("<query>", f"E[{name}]") for name in names[:_MOST_COUNTERS] if name.isidentifier()]
 
 
 def _policies(query: Query, found: Finding) -> Iterator[Section]:

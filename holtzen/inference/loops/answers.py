@@ -71,7 +71,10 @@ def answer(analysis: Analysis, query: Query) -> tuple[Answer, Finding]:
     """Raises `NoRun` if the query is about no run."""
     if query.subject == "termination":
         found = analysis.termination()
-    elif query.subject == "reward" and query.kind == "mean" and analysis.has_loops:
+    elif query.subject == "reward" and analysis.has_loops:
+        if query.kind != "mean":
+            advice = "Add the rewards up in a variable, and ask about that."
+            raise NoAnswer("only the mean of the reward can be bounded in this program", query.span, advice)
         found = analysis.reward(query.nodes[0])
     elif query.kind in ("probability", "mean"):
         found = analysis.mean(query.nodes[0])
@@ -109,14 +112,20 @@ def _read_off(analysis: Analysis, query: Query, solved: Solved) -> tuple[Answer,
         raise reward.NoRun
     if query.kind == "log_evidence":
         found = _of_states(solved, Bounds(logarithm(accepted), logarithm(accepted + unexplored)))
-    elif solved.space.is_complete or (_is_nearly_whole(solved) and analysis.has_moments(query.nodes[0])):
-        values = solved.numbers(own[0] for own in solved.results)
-        deviations = values - reward.mean(solved, values.tolist(), Bounds()).estimate
-        spread = reward.mean(solved, (deviations * deviations).tolist(), Bounds()).estimate
+    elif (spread := _variance(analysis, query, solved)) is not None:
         found = _of_states(solved, Bounds(spread, spread))
     else:
         found = Finding(Bounds(0), solved.space.extent)
     return as_answer(query, found), found
+
+
+def _variance(analysis: Analysis, query: Query, solved: Solved) -> Number | None:
+    if not (solved.space.is_complete or (_is_nearly_whole(solved) and analysis.has_moments(query.nodes[0]))):
+        return None
+    values = [solved.number(own[0]) for own in solved.results]
+    if (mean := reward.mean(solved, values, Bounds()).estimate) is None:
+        return None
+    return reward.mean(solved, [(value - mean) * (value - mean) for value in values], Bounds()).estimate
 
 
 def _is_nearly_whole(solved: Solved) -> bool:

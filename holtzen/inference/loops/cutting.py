@@ -10,6 +10,7 @@ from holtzen.frontend.plans import FIRST_DEPTH, Plans
 from holtzen.frontend.unrolling import MOST_RANDOM_ITERATIONS
 from holtzen.inference.loops.pipeline import LoopPipeline, Rereading
 from holtzen.inference.pipeline import Pipeline
+from holtzen.inference.precision import NUMERIC_ERROR
 from holtzen.inference.results import Answer, Result
 from holtzen.ir.errors import ImpossibleEvidence, NoAnswer
 from holtzen.ir.graph import Graph
@@ -74,8 +75,11 @@ class CutPipeline(Rereading):
             except ImpossibleEvidence as error:
                 impossible = error if negligible else None
                 continue
-            if not chance or (negligible and last and all(map(_agree, last.answers, result.answers))):
-                result.answers = [own if not chance else _as_numeric(own) for own in result.answers]
+            if not chance:
+                return result
+            if negligible and last and all(map(_agree, last.answers, result.answers)):
+                pairs = zip(result.answers, self.program.queries, strict=True)
+                result.answers = [self._settled(own, query, chance) for own, query in pairs]
                 return result
             last = result
         if not last:
@@ -86,18 +90,20 @@ class CutPipeline(Rereading):
         ]
         return last
 
-    def _bounded(self, answer: Answer, query: Query, chance: float) -> Answer:
+    def _can_bound(self, answer: Answer) -> bool:
+        """Evidence after a cut could single out the runs that are cut off."""
         places = [cut.place for cut in self.program.cuts]
-        later = [
-            own for at, own in enumerate(self.program.observations) if at > places[0] and at not in places
-        ]
-        if (
-            later
-            or answer.kind != "probability"
-            or answer.method == "sampled"
-            or answer.low is None
-            or answer.high is None
-        ):
+        later = set(range(places[0], len(self.program.observations))) - set(places)
+        return not later and answer.kind == "probability" and answer.method != "sampled"
+
+    def _settled(self, answer: Answer, query: Query, chance: float) -> Answer:
+        """A probability may be no greater than the chance of being cut off, however small that is."""
+        if self._can_bound(answer) and chance > NUMERIC_ERROR / 10 * (answer.low or 0):
+            return self._bounded(answer, query, chance)._replace(termination=answer.termination)
+        return _as_numeric(answer)
+
+    def _bounded(self, answer: Answer, query: Query, chance: float) -> Answer:
+        if not self._can_bound(answer) or answer.low is None or answer.high is None:
             raise self._refusal()
         low, high = answer.low * (1 - chance), min(1.0, answer.high * (1 - chance) + chance)
         ends = None if query.subject == "termination" else (1 - chance, 1.0)

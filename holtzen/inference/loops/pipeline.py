@@ -98,9 +98,14 @@ class LoopPipeline(Rereading):
             return self._noted(self.analyst.prove(query)).answer
         if "loops" in self.planner.allowed and self.analyst.takes_whole(query):
             proof = self._proof(query)
-            if proof and proof.answer.method != "bounds":
+            if proof and (proof.answer.method != "bounds" or self._is_all_there_is(proof, query)):
                 return proof.answer
         return None
+
+    def _is_all_there_is(self, proof: Proof, query: Query) -> bool:
+        """Runs that may not end cannot be sampled, and an engine would only list the same states again."""
+        in_doubt = self.analysis.has_listed and not self.analysis.termination().is_certain
+        return in_doubt and proof.says_something and any(own.op == "invoke" for own in ancestors(query.nodes))
 
     def _noted(self, proof: Proof) -> Proof:
         self._parts.append(proof.part)
@@ -133,7 +138,7 @@ class LoopPipeline(Rereading):
             or not self.analysis.has_loops
         ):
             return answer
-        proof = self._proof(query)
+        proof = self._proof(query) if "loops" in self.planner.allowed else None
         return _within(answer, proof.answer) if proof else answer
 
     def _by_itself(self, query: Query) -> Answer:

@@ -24,7 +24,7 @@ class Loops:
     def bid(self, subquery: SubQuery) -> Bid:
         """Only the states can show how many there are, so this does the work."""
         readout = Readout(subquery)
-        with suppress(Unlisted):
+        with suppress(Unlisted, OverflowError):
             for reached in readout.analysis.explorations(readout.graph):
                 space = reached.space
                 if tables := reached.solve(lambda solved: _tables(readout, solved)):
