@@ -96,20 +96,20 @@ class Analysis:
         saturate(graph := lower(values, self.program.observations, None, last_reward, coarse=True))
         return graph
 
-    def explorations(self, graph: HyperGraph) -> Iterator[Reached]:
+    def explorations(self, graph: HyperGraph, limits: Sequence[int] = ()) -> Iterator[Reached]:
         """Ever more of the states, while that promises to help."""
         if "bayes" not in self.domains and "reward" not in self.domains:
             return
-        before = None
+        limits, before = limits or self.limits, None
         try:
-            for limit in self.limits[-1:] if _is_finite(graph) else self.limits:
+            for limit in limits[-1:] if _is_finite(graph) else limits:
                 reached = Reached(graph, limit)
                 if reached.space.is_complete:
                     self._whole = reached
                 self.has_listed = True
                 yield reached
                 self.obstacle = f"it has more than {limit:,} states"
-                if not reached.space.was_cut or limit == self.limits[-1]:
+                if not reached.space.was_cut or limit == limits[-1]:
                     return
                 if limit >= STATE_LIMITS[-2] and not _promises_an_end(before, reached):
                     return
@@ -145,9 +145,6 @@ class Analysis:
                     return found
         return found.meet(proved())
 
-    def _first_states(self, graph: HyperGraph) -> Reached | None:
-        return next(self.explorations(graph), None)
-
     def termination(self) -> Finding:
         if self._ends is None:
             self._ends = _finding(self._whole, reward.termination) if self._whole else self._termination()
@@ -155,10 +152,9 @@ class Analysis:
 
     def _termination(self) -> Finding:
         graph = self.graph()
-        if (reached := self._first_states(graph)) and (
-            found := _finding(reached, reward.termination)
-        ).is_exact:
-            return found
+        for reached in self.explorations(graph, self.limits[:1]):
+            if (found := _finding(reached, reward.termination)).is_exact:
+                return found
         if self.surely_ends():
             return Finding(Bounds(1, 1), "each loop by itself", True)
         return self._found(Bounds(0, 1), graph, reward.termination, lambda: self.invariants.termination())
@@ -175,7 +171,8 @@ class Analysis:
         from holtzen.analysis.retries import is_retry
 
         graph = self.graph()
-        if not graph.has(Call) and (reached := self._first_states(graph)) and reached.space.is_complete:
+        first = itertools.islice(self.explorations(graph), 1)
+        if not graph.has(Call) and any(own.space.is_complete for own in first):
             return True
         return all(map(is_retry, invocations(self.program.observations))) or self.invariants.has_light_tails()
 

@@ -55,7 +55,7 @@ class LoopPipeline(Rereading):
     def _infer(self) -> Result:
         self._parts: list[Part] = []
         self._results: list[Result] = []
-        self._proofs: dict[str, Proof | None] = {}
+        self._proofs: dict[str, Proof | NoAnswer] = {}
         queries = self.program.queries
         whole = list(map(self._by_analysis, queries))
         rest = [query for query, answer in zip(queries, whole, strict=True) if not answer]
@@ -98,12 +98,14 @@ class LoopPipeline(Rereading):
             return self._noted(self.analyst.prove(query)).answer
         if "loops" in self.planner.allowed and self.analyst.takes_whole(query):
             proof = self._proof(query)
-            if proof and (proof.answer.method != "bounds" or self._is_all_there_is(proof, query)):
+            if isinstance(proof, Proof) and self._is_final(proof, query):
                 return proof.answer
         return None
 
-    def _is_all_there_is(self, proof: Proof, query: Query) -> bool:
-        """Runs that may not end cannot be sampled, and an engine would only list the same states again."""
+    def _is_final(self, proof: Proof, query: Query) -> bool:
+        if proof.answer.method != "bounds":
+            return True
+        # Runs that may not end cannot be sampled, and an engine would only list the same states again.
         in_doubt = self.analysis.has_listed and not self.analysis.termination().is_certain
         return in_doubt and proof.says_something and any(own.op == "invoke" for own in ancestors(query.nodes))
 
@@ -111,11 +113,13 @@ class LoopPipeline(Rereading):
         self._parts.append(proof.part)
         return proof
 
-    def _proof(self, query: Query) -> Proof | None:
+    def _proof(self, query: Query) -> Proof | NoAnswer:
+        """Or why there is none."""
         if query.text not in self._proofs:
-            self._proofs[query.text] = None
-            with suppress(NoAnswer):
+            try:
                 self._proofs[query.text] = self._noted(self.analyst.prove(query))
+            except NoAnswer as refusal:
+                self._proofs[query.text] = refusal
         return self._proofs[query.text]
 
     def _by_parts(self, queries: list[Query]) -> list[Answer]:
@@ -139,7 +143,7 @@ class LoopPipeline(Rereading):
         ):
             return answer
         proof = self._proof(query) if "loops" in self.planner.allowed else None
-        return _within(answer, proof.answer) if proof else answer
+        return _within(answer, proof.answer) if isinstance(proof, Proof) else answer
 
     def _by_itself(self, query: Query) -> Answer:
         """By the engines, or else by unrolling, or else as the bounds that are proved."""
@@ -158,9 +162,11 @@ class LoopPipeline(Rereading):
         if unlisted and (ends or (self.analyst.has_densities and self.analyst.termination.bounds.high >= 1)):
             with suppress(NoAnswer):
                 answer = self._solved(self.reread(Plans.cut_all, [query]), [query])[0]
-                if answer.method != "bounds" or not proof:
+                if answer.method != "bounds" or isinstance(proof, NoAnswer):
                     return answer
-        if proof and proof.says_something:
+        if isinstance(proof, NoAnswer):
+            raise failure or proof
+        if proof.says_something:
             return proof.answer
         raise failure or self.analyst.nothing_proved(query)
 
