@@ -10,7 +10,7 @@ import numpy as np
 
 from holtzen.ir import narrowing
 from holtzen.ir.distributions import Distribution
-from holtzen.ir.domain import BOOLEAN, Domain, Scalar, identity, reals, single, union
+from holtzen.ir.domain import BOOLEAN, Domain, Scalar, identity, integers, reals, single, union
 from holtzen.ir.errors import Span
 from holtzen.ir.node import FALSE, TRUE, Node, ancestors
 from holtzen.ir.operators import FAILURES, OPERATORS, Image, image
@@ -74,6 +74,8 @@ class Graph:
         domain = self.image(op, tuple([arg.domain for arg in args])).domain
         if op == "mul" and args[0] is args[1] and not domain.size:
             domain = self.image("pow", (args[0].domain, single(2))).domain
+        if op == "sub" and domain.kind == "int" and _is_drawn_from(*args):
+            domain = integers(0, max(domain.high, 0))
         return self._pure(op, args, domain)
 
     def _conserved(self, op: str, a: Node, b: Node) -> int | None:
@@ -374,6 +376,11 @@ def _difference(graph: Graph, a: Node, b: Node) -> Node | None:
         # Bounds would forget that `a - min(a, c)` is not negative.
         return graph.pick(b.args[0], [graph.apply("sub", a, option) for option in b.args[1:]])
     return a if _is(b, 0, a) else None
+
+
+def _is_drawn_from(whole: Node, part: Node) -> bool:
+    """As in `n - binomial(n, p)`, where bounds would forget that what is left is not negative."""
+    return part.op == "draw" and part.data.ends(*part.args)[1] is whole
 
 
 def _chooses_by_order(pick: Node, option: Node) -> bool:

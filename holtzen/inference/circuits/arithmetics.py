@@ -191,24 +191,10 @@ class _Exact:
 
     def leaf(self, weights: Weights) -> _ExactTensor:
         if isinstance(weights, Rows):
-            ratios = [
-                ratio
-                for row in weights.given.reshape(-1, weights.shape[-1]).tolist()
-                for ratio in _shares(row)
-            ]
-        else:
-            entries = (
-                np.asarray(weights.exact() if weights.exact else self.bindings[weights]).ravel().tolist()
-            )
-            ratios = [(entry.numerator, entry.denominator) for entry in entries]
-        bottom = 1
-        for own in {own for _, own in ratios}:
-            bottom = math.lcm(bottom, own)
-            if bottom.bit_length() > _MOST_EXACT_BITS:
-                raise _OutOfRange
-        return np.array([top * (bottom // own) for top, own in ratios], object).reshape(
-            *weights.shape, 1
-        ), bottom
+            return _shares(weights.given)
+        entries = np.asarray(weights.exact() if weights.exact else self.bindings[weights]).ravel().tolist()
+        tops, bottom = _over_one_denominator([(entry.numerator, entry.denominator) for entry in entries])
+        return np.array(tops, object).reshape(*weights.shape, 1), bottom
 
     def contract(self, step: Contract, left: _ExactTensor, right: _ExactTensor, terms: int) -> _ExactTensor:
         return _reduced(contract(step, left[0], right[0], terms), left[1] * right[1])
@@ -217,14 +203,25 @@ class _Exact:
         return _reduced(_plain_scatter(step, left[0], right[0], shape)[0], left[1] * right[1])
 
 
-def _shares(row: list[float]) -> list[tuple[int, int]]:
-    """A row of `Rows.exact` as numerators and denominators, since integers are many times faster than fractions."""
-    ratios = [simplest_fraction(entry).as_integer_ratio() for entry in row]
-    common = math.lcm(*[bottom for _, bottom in ratios])
-    tops = [top * (common // bottom) for top, bottom in ratios]
-    divisor = math.gcd(*tops)
-    total = sum(tops) // divisor
-    return [(top // divisor, total) for top in tops]
+def _over_one_denominator(ratios: Sequence[tuple[int, int]]) -> tuple[list[int], int]:
+    bottom = 1
+    for own in {own for _, own in ratios}:
+        bottom = math.lcm(bottom, own)
+        if bottom.bit_length() > _MOST_EXACT_BITS:
+            raise _OutOfRange
+    return [top * (bottom // own) for top, own in ratios], bottom
+
+
+def _shares(rows: Array) -> _ExactTensor:
+    """`Rows.exact` in integers, which are many times faster than fractions."""
+    ratios = [simplest_fraction(entry).as_integer_ratio() for entry in rows.ravel().tolist()]
+    tops, bottom = _over_one_denominator(ratios)
+    width = rows.shape[-1]
+    totals = list(map(sum, zip(*[iter(tops)] * width, strict=True)))
+    if totals.count(bottom) < len(totals):
+        rescaled = [(top, totals[at // width]) for at, top in enumerate(tops)]
+        tops, bottom = _over_one_denominator([(a // (common := math.gcd(a, b)), b // common) for a, b in rescaled])
+    return np.array(tops, object).reshape(*rows.shape, 1), bottom
 
 
 def _reduced(tops: Array, bottom: int) -> _ExactTensor:
