@@ -6,6 +6,7 @@ import random
 import pytest
 
 import holtzen
+from benchmarks.benchmark import MODELS
 from holtzen.inference.engines import elimination
 from holtzen.inference.protocol import Decline
 from tests.differential import check_finite
@@ -215,3 +216,35 @@ def test_values_that_are_moved_about_keep_every_difference_that_is_read(sparse, 
 drawn = [balls.pop(unif(0, len(balls) - 1)) for _ in range(3)]
 observe(drawn[1] != 6)"""
     check(body, *queries)
+
+
+@pytest.mark.parametrize("engine", ["elimination", "sdd"])
+@pytest.mark.parametrize(
+    "update",
+    [
+        "xs[i] += 2",
+        "xs[i] = xs[i] * 3 % 5 - xs[j]",
+        "xs[i - 1] ^= xs[i]",
+        "xs[i], xs[j] = xs[j] + i, -xs[i]",
+        "xs[0] = xs[i] + 1 if i == 2.0 or j == 7 else xs[1]",
+    ],
+)
+def test_updates_at_a_random_index(update, engine):
+    body = f"xs = [unif(0, 1), 3, unif(1, 2)]\nfor _ in range(2):\n    i, j = unif(0, 2), unif(0, 2)\n    {update}"
+    check(body, "xs[0]", "xs[2] - xs[1]", engine=engine)
+
+
+def test_a_hamming_code_of_31_bits_is_exact():
+    """The word arrives whole exactly if at most one bit flips."""
+    program = MODELS / "untuned" / "hamming.py"
+    (answer,) = holtzen.infer(program, "ok", data={"n": 31}).answers
+    assert (answer.method, answer.value) == (
+        "exact",
+        pytest.approx(0.98**31 + 31 * 0.02 * 0.98**30, rel=1e-9),
+    )
+
+
+@pytest.mark.parametrize("engine", ["elimination", "sdd"])
+@pytest.mark.parametrize("taken", ["binomial(left, 0.3)", "unif(0, left)", "unif(left - 1, left)"])
+def test_what_is_left_after_draws_from_a_count(taken, engine):
+    check(f"left = unif(2, 3)\nfor _ in range(2):\n    left -= {taken}", "left", engine=engine)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 Operand = Node | Scalar
 
 _WEIGHT = reals(0)
+_DEEPEST_UPDATE = 3
 
 
 class Graph:
@@ -163,6 +164,8 @@ class Graph:
                 options[position] = FALSE if position else TRUE
             elif option.op == "pick" and option.args[0] is selector:
                 options[position] = option.args[position + 1]
+        if selector.op == "eq" and selector.args[1].op == "const" and selector.args[0].domain.listed:
+            options[1] = self._at_index(options[1], selector.args[0], selector.args[1], _DEEPEST_UPDATE)
         if options.count(options[0]) == len(options):
             return options[0]
         args = (selector, *options)
@@ -170,6 +173,17 @@ class Graph:
         if found is None:
             found = self._shared[args] = self._new_pick(selector, options)
         return found
+
+    def _at_index(self, node: Node, index: Node, value: Node, depth: int) -> Node:
+        """`node` where `index == value`. After `xs[i] += 1`, each item then depends on no other item."""
+        if node.op == "pick" and node.args[0] is index and isinstance(index.domain.values, range):
+            place = index.domain.position(value.data)
+            return node.args[1 + place] if place >= 0 else node
+        if not depth or node.op not in OPERATORS or node.serial < index.serial:
+            return node
+        args = tuple([self._at_index(arg, index, value, depth - 1) for arg in node.args])
+        new = node if args == node.args else self.apply(node.op, *args)
+        return node if node.domain.listed and not new.domain.listed else new
 
     def _new_pick(self, selector: Node, options: list[Node]) -> Node:
         domains = [option.domain for option in options]

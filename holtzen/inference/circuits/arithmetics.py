@@ -220,7 +220,9 @@ def _shares(rows: Array) -> _ExactTensor:
     totals = list(map(sum, zip(*[iter(tops)] * width, strict=True)))
     if totals.count(bottom) < len(totals):
         rescaled = [(top, totals[at // width]) for at, top in enumerate(tops)]
-        tops, bottom = _over_one_denominator([(a // (common := math.gcd(a, b)), b // common) for a, b in rescaled])
+        tops, bottom = _over_one_denominator(
+            [(a // (common := math.gcd(a, b)), b // common) for a, b in rescaled]
+        )
     return np.array(tops, object).reshape(*rows.shape, 1), bottom
 
 

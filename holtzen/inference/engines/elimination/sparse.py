@@ -265,7 +265,8 @@ def _merged(
     kept: dict[Node, Array], shape: tuple[int, int], alive: Array | None
 ) -> tuple[_Table, Array | None, Array]:
     """The distinct rows among the terms that are alive. If none is, one row of no weight stands in."""
-    keys, count = columns.row_keys((node.domain, column) for node, column in kept.items())
+    telling = [node for node in kept if not _follows_from(node, kept)]
+    keys, count = columns.row_keys((node.domain, kept[node]) for node in telling)
     keys = np.broadcast_to(keys, shape).ravel()
     if alive is None:
         chosen, into = columns.numbered(keys, count)
@@ -278,6 +279,10 @@ def _merged(
     by_shape = {(1, 1): np.zeros_like(left), (shape[0], 1): right, (1, shape[1]): left, shape: chosen}
     own = {node: column.ravel().take(by_shape[column.shape]) for node, column in kept.items()}
     return _Table(ONE, len(chosen), own), alive, into
+
+
+def _follows_from(node: Node, kept: dict[Node, Array]) -> bool:
+    return node.op not in RANDOM_OPS and all(arg in kept or arg.op == "const" for arg in node.args)
 
 
 def _own_leaf(node: Node) -> tuple[Weights, Array | None]:
