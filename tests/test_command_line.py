@@ -52,7 +52,7 @@ def test_a_predicates_file_as_an_editor_saves_it(tmp_path, capsys):
         (["missing.py"], 2, "missing.py: cannot be read"),
         ([EXAMPLES / "clamp.py", "--query", "y"], 2, "<query>:1:1: NameError"),
         ([EXAMPLES / "hybrid.py", "--query", "z < 1", "--engine", "sdd"], 3, "no engine"),
-        ([EXAMPLES / "network.py", "--data", "n=9", "--query", "ok", "--timeout", "0.5"], 3, "--timeout"),
+        ([EXAMPLES / "network.py", "--data", "n=12", "--query", "ok", "--timeout", "0.5"], 3, "--timeout"),
     ],
 )
 def test_exit_status(arguments, status, words):
