@@ -59,7 +59,7 @@ class Pipeline:
         groups = [chances] if self.program.statements else [[question] for question in chances]
         abstractor = Abstractor(self.program, self.prover)
         programs = [abstractor.abstract([question.query for question in group]) for group in groups]
-        others = [question for question in questions if question not in chances]
+        others = [question for question in questions if question.query.kind != "probability"]
         solved = self._solve(programs, others)
         for group, own in zip(groups, solved, strict=True):
             joints = (
