@@ -51,7 +51,7 @@ def check_summarised(seed):
     """A loop or a recursion that would be unrolled, read as a procedure all the same."""
     case, truth = finite_case(seed, repeating=True)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("holtzen.frontend.summaries.prefers_unrolling", lambda _: False)
+        patch.setattr("holtzen.frontend.summaries.plan_for", lambda _: "summarise")
         patch.setattr("holtzen.frontend.unrolling._ROUNDS_ON_TRUST", 1)
         patch.setattr("holtzen.frontend.unrolling._SHALLOW_DEPTH", 0)
         return {"planner": _finite_outcome(case._replace(predicates=[]), truth, "planner")}
