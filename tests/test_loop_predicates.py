@@ -155,8 +155,8 @@ def test_analyze_lists_no_states_that_predicates_make_finite(monkeypatch):
     model = "x = y = 0\nwhile flip(999/1000):\n    if flip(1/2):\n        x += y + 1\n    y += 2 * x\n"
     limits, explorations = [], Analysis.explorations
 
-    def noted(self, graph):
-        for reached in explorations(self, graph):
+    def noted(self, *arguments):
+        for reached in explorations(self, *arguments):
             limits.append(None if reached.space.is_complete else max(self.limits))
             yield reached
 

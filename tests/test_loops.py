@@ -278,8 +278,8 @@ def test_a_random_chance_ends_a_linear_recursion_but_not_a_branching_one():
 def test_past_the_limit_the_unexplored_mass_is_the_width():
     model = holtzen.compile("x = 1\nwhile x > 0: x += 1 if flip(0.75) else -1\n")
     program = model._model.program([], ())
-    low, high = findings.Analysis(program, ["bayes"], [100]).termination().bounds
-    assert low == pytest.approx(1 / 3) and high == 1
+    low, high = findings.Analysis(program, ["bayes"], [4000]).termination().bounds
+    assert low == pytest.approx(1 / 3) and low <= 1 / 3 and high == 1
 
 
 def test_a_long_chain_keeps_its_relative_precision():

@@ -21,6 +21,11 @@ class Bounds(NamedTuple):
         # Rounding can leave two tight bounds just out of order.
         return Bounds(min(low, high), high)
 
+    def padded(self, relative: float) -> Bounds:
+        """With room for rounding."""
+        low, high = self
+        return Bounds(low * (1 - math.copysign(relative, low)), high * (1 + math.copysign(relative, high)))
+
     def is_within(self, relative: float) -> bool:
         if self.low == self.high:
             return True

@@ -277,6 +277,8 @@ def _finding(
             return found._replace(estimate=low)
         if attained:
             return found._replace(is_exact=True)
+        if solved.dtype is not object:
+            found = found._replace(bounds=optimum.bounds.padded(_ROUNDING / 4))
         if optimum.estimate is None or optimum.unexplored > NEGLIGIBLE or optimum.bounds.is_within(TIGHT):
             return found
         return found._replace(estimate=optimum.estimate) if has_moments() else found

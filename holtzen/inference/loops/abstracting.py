@@ -34,8 +34,8 @@ def _as_bounds(found: Finding) -> Finding:
     if found.is_exact and found.bounds.is_within(_ROUNDING):
         return Finding(found.bounds, _REASON, True)
     if isinstance(low, float) or isinstance(high, float):
-        low, high = low * (1 - _ROUNDING), min(1, high * (1 + _ROUNDING))
-    return Finding(Bounds(low, high), _REASON)
+        return Finding(found.bounds.padded(_ROUNDING).meet(Bounds(0, 1)), _REASON)
+    return Finding(found.bounds, _REASON)
 
 
 class Abstracted(Analysis):
