@@ -100,7 +100,7 @@ _STATEMENTS = """a = I | b = I | c = I | a += I | p = B | q = B | f = F | s = S 
     zs *= N | zs.clear() | ys.sort(key=abs, reverse=B) | grid[B][B] = I | grid[B] = [I, I] | ys = grid[B]
     grid.reverse() | d[I] = I | d[N] = d.get(N, 0) + 1 | D.setdefault(I, I) | b = D.pop(I, I) | e = D
     e.update(D) | e |= D | seen.add(I) | seen.discard(I) | seen |= E | seen -= E | seen = set(E) | seen ^= E
-    o = O | t = T | h = G | s += S | f *= F | tick = counter(I) | *zs, b = T + (I,) | q = (b := I) > I
+    o = O | t = T | h = G | s += (S)[:2] | f *= F | tick = counter(I) | *zs, b = T + (I,) | q = (b := I) > I
     (a, b), q = (I, I), B | print(I, S) | it = iter(L) | it = map(abs, R) | a = next(it, I) | it = reversed(L)
     it = (v for v in L if B) | b = e.popitem()[1] if e else I | a = {I}.pop() | zs = [v for v in L if B]"""
 _RISKY = """a = I // I | b = L[I] | a = D[I] | assert B or B | c = late | late = I | p = flip(F) | zs.remove(I)

@@ -58,7 +58,10 @@ class Sdd(CircuitEngine):
         import_module("pysdd")
         # One operation of PySDD can run away. It cannot be interrupted, and it exits when memory fails.
         with suppress(_TooLargeForHost):
-            return _compile(subquery, most_elements, _MOST_ELEMENTS_IN_HOST)
+            # The work done here is lost if it must move, and our own process can fork at little cost.
+            return _compile(
+                subquery, most_elements, _MOST_ELEMENTS_IN_HOST // (8 if children.supervised else 1)
+            )
         from holtzen.system.pool import Crashed, isolated
 
         leaves = [node.data for node in subquery.nodes if isinstance(node.data, Weights)]
