@@ -87,6 +87,10 @@ EXACT = {
         "def f():\n    reward(1)\n    return flip(0.5) or not f()\nobserve(f())\n",
         {"E[reward]": Fraction(5, 3)},
     ),
+    "the length of a range in a loop": (
+        "k, n = 0, 0\nwhile flip(0.5):\n    k = min(k + 20, 40)\n    n = len(range(k))\n",
+        {"n == 40": Fraction(1, 4)},
+    ),
     "an endless loop": ("while True: pass\n", {"terminates": 0, "E[reward]": 0}),
     "rewards on an endless run": (
         "if flip(0.5):\n    reward(4)\n    while True: pass\n    reward(9)\n",
@@ -170,6 +174,10 @@ NUMERIC = {
         "E[r]",
         0.24,
     ),
+    "False or a count": ("f = False if flip(0.5) else poisson(1)\n", "f is False", 0.5),
+    "the type of False or a count": ("f = False if flip(0.5) else poisson(1)\n", "isinstance(f, bool)", 0.5),
+    "False or a counter": ("f = False\n" + GEOMETRIC + "    f = n\n", "f is False", 0.5),
+    "two names for a new list": ("a, b = [0], [1]\nwhile flip(0.6): a = b = [0]\n", "a is b", 0.6),
     "a string of a counter": (GEOMETRIC, "str(n) == '3'", 1 / 16),
     "a density on a counter": (
         GEOMETRIC + "observe(normal(n, 1), 2.5)\n",

@@ -75,7 +75,9 @@ def _range(m: Machine, first: Value, /, *rest: Value) -> Value:
     call_native(m, range, 0, 0, step)
     low, high = (start, stop) if step > 0 else (stop, start)
     extent = m.graph.apply("sub", high, low)
-    if extent.domain.high > (_MOST_UNROLLED_IN_A_SUMMARY if m.summaries else sys.float_info.max):
+    if extent.domain.high > (
+        _MOST_UNROLLED_IN_A_SUMMARY if m.summaries and m.iterated == m.span else sys.float_info.max
+    ):
         return open_range(m, start, stop, step)
     m.spend(extent.domain.high // abs(step))
     entries = Entries()

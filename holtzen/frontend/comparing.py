@@ -9,6 +9,7 @@ from holtzen.frontend.iteration import any_present, entries_of, length_of, packe
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import select
 from holtzen.frontend.native import by_cases, for_each_option, is_concrete
+from holtzen.frontend.plans import Unsummarised
 from holtzen.frontend.scalars import less, operate
 from holtzen.frontend.sizes import spend_on_items
 from holtzen.frontend.values import (
@@ -154,8 +155,14 @@ def identical(machine: Machine, a: Value, b: Value) -> Condition:
     if type(a) is Choice:
         result = for_each_option(machine, a, partial(identical, machine, b))
     elif type(a) is Node and (b is None or type(b) is bool):
-        options = a.domain.values if a.domain.listed else ()
-        result = bool(options) and plain(machine.graph.pick(a, [option is b for option in options]))
+        result = plain(_by_value(machine, a, lambda value: value is b))
+    elif (
+        a is not b
+        and isinstance(a, Container)
+        and isinstance(b, Container)
+        and {a, b} <= machine.frozen.keys()
+    ):
+        raise Unsummarised(machine.frozen[a], "it makes a list that may have two names")
     elif type(a) in ATOMS and type(b) in ATOMS and type(a) is Node:
         result = equal(machine, a, b)
     elif type(a) is tuple and type(b) is tuple and a is not b and not is_concrete((a, b)):
@@ -165,17 +172,33 @@ def identical(machine: Machine, a: Value, b: Value) -> Condition:
     return result
 
 
+def _by_value(machine: Machine, node: Node, trait: Callable[[Value], Value]) -> Node:
+    """A trait of the node's value. It is asked of a wide node itself, unless that is a branch.
+
+    A domain too wide to list does not show that some branch leaves a Boolean or an integer in it.
+    """
+    graph, found, pending = machine.graph, dict[Node, Node](), [node]
+    while pending:
+        own = pending[-1]
+        if own.domain.listed:
+            found[own] = graph.pick(own, list(map(trait, own.domain.values)))
+        elif own.op != "pick":
+            found[own] = graph.node(trait(own))
+        elif missing := [option for option in own.args[1:] if option not in found]:
+            pending += missing
+            continue
+        else:
+            found[own] = graph.pick(own.args[0], [found[option] for option in own.args[1:]])
+        pending.pop()
+    return found[node]
+
+
 def by_type(machine: Machine, value: Value, use: Callable[[str], Value]) -> Value:
     """Apply `use` to the name of each type that `value` can have."""
     if type(value) is Choice:
         return for_each_option(machine, value, lambda option: by_type(machine, option, use))
-    if type(value) is Node and value.domain.listed:
-        return by_cases(
-            machine,
-            "a type",
-            plain(machine.graph.pick(value, list(map(type_name, value.domain.values)))),
-            use,
-        )
+    if type(value) is Node:
+        return by_cases(machine, "a type", plain(_by_value(machine, value, type_name)), use)
     return use(type_name(value))
 
 

@@ -117,6 +117,8 @@ class Machine:
         """The loops and recursions whose bodies are running in that way."""
         self.frozen: dict[Cell, Hashable] = {}
         """Containers that may have a twin, with the site that copied them."""
+        self.iterated: Span | None = None
+        """The place of the call whose items a `for` statement is about to take."""
         self.cuts: list[Cut] = []
         self.names: Callable[[], dict[Cell, str]] = dict
         """Of the top-level variables."""

@@ -215,6 +215,7 @@ class Statements(Expressions):
         iterate_lazily = self._watched(node, iterate)
 
         def run(frame: Frame) -> Any:
+            machine.iterated = span if isinstance(node.iter, ast.Call) else None
             source = items(frame)
             return (iterate_lazily if type(source) is Stream and source.runs_model else iterate)(
                 frame, source

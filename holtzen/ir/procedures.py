@@ -57,6 +57,12 @@ class Procedure:
         """The inputs that a round of a loop changes, with their next values."""
         return {own: new for own, new in zip(self.inputs, self.updates, strict=False) if new is not own}
 
+    def is_plain(self, variable: Node) -> bool:
+        """Whether it is a variable of the model as it stands, and not one form of a value that has several."""
+        name = variable.data
+        is_mixed = any(own.data == f"type({name})" and own.domain.size > 1 for own in self.results)
+        return not (is_mixed or name.startswith((UNNAMED, "type(")))
+
     def rewrite(self, new: Callable[[Node], Node]) -> None:
         self.observations = [own._replace(holds=new(own.holds)) for own in self.observations]
         self.checks = [own._replace(happens=new(own.happens)) for own in self.checks]

@@ -23,16 +23,12 @@ from holtzen.inference.text import estimate, value_of
 from holtzen.ir.errors import HoltzenError, Span
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import FALSE, Node
-from holtzen.ir.procedures import FIRST_ARGUMENT, UNNAMED
+from holtzen.ir.procedures import FIRST_ARGUMENT
 from holtzen.ir.program import Query, QueryKind
 from holtzen.ir.weights import Array
 
 _MOST_STARTS = 4
 _MOST_SHOWN = 6
-
-
-def _is_named(variable: Node) -> bool:
-    return not variable.data.startswith((UNNAMED, "type("))
 
 
 def from_its_states(call: Node, domains: Collection[str]) -> Iterator[str]:
@@ -49,7 +45,7 @@ def from_its_states(call: Node, domains: Collection[str]) -> Iterator[str]:
         start = [
             f"{procedure.inputs[at].data} = {arguments[at].data!r}"
             for at in given
-            if _is_named(procedure.inputs[at])
+            if procedure.is_plain(procedure.inputs[at])
         ]
         if facts := list(_facts(call, arguments, domains)):
             yield f"from {', '.join(start[:_MOST_SHOWN]) or 'its start'}:"
@@ -80,7 +76,7 @@ def _facts(call: Node, arguments: Sequence[Node], domains: Collection[str]) -> I
     named = [
         pair
         for pair in zip(procedure.results, outputs, strict=True)
-        if _is_named(pair[0]) and pair[0].domain.values != (None,)
+        if procedure.is_plain(pair[0]) and pair[0].domain.values != (None,)
     ]
     for variable, output in named[:_MOST_SHOWN]:
         name = variable.data + "'" * (procedure.kind == "loop" or variable.data != "result")

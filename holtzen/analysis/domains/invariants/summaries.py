@@ -31,7 +31,7 @@ from holtzen.analysis.hypergraph import HyperGraph, Point
 from holtzen.analysis.lowering import lower_procedure
 from holtzen.analysis.solver import solve
 from holtzen.ir.node import Node
-from holtzen.ir.procedures import UNNAMED, Procedure
+from holtzen.ir.procedures import Procedure
 
 _MOST_RESULTS = 8
 _HIDDEN = "<hidden>"
@@ -51,7 +51,7 @@ def summary(procedure: Procedure) -> list[str]:
 class _Writer:
     def __init__(self, procedure: Procedure) -> None:
         self._procedure = procedure
-        places = [place for place, own in enumerate(procedure.results) if _is_shown(own)]
+        places = [place for place, own in enumerate(procedure.results) if self._is_shown(own)]
         graph = lower_procedure(procedure, places[:_MOST_RESULTS])
         self._results, self._parameters = graph.main.results, graph.main.parameters
         paths = solve(graph, PathAlgebra(counted=partial(self._is_head, graph)))[graph.main.entry]
@@ -59,9 +59,12 @@ class _Writer:
         self._ending = Ending(self._system)
         self._proofs = Proofs(self._system, self._ending)
         prime = "'" if procedure.kind == "loop" else ""
-        self._names = {own.serial: own.data if _is_shown(own) else _HIDDEN for own in self._parameters}
+        self._names = {own.serial: own.data if self._is_shown(own) else _HIDDEN for own in self._parameters}
         self._names |= {own.serial: f"{own.data}{prime}" for own in self._results}
         self._start = self._system.budget.polyhedron(self._system.start.facts)
+
+    def _is_shown(self, variable: Node) -> bool:
+        return variable.domain.numeric and variable.data != "_" and self._procedure.is_plain(variable)
 
     def _is_head(self, graph: HyperGraph, head: Point) -> bool:
         return head.loop is self._procedure if self._procedure.kind == "loop" else head is graph.main.entry
@@ -74,7 +77,7 @@ class _Writer:
                 atom(own.serial),
                 tuple([fact for fact in guard if fact.form.symbols == {own.serial}]),
             )
-            if tests or (_is_shown(own) and own.domain.kind != "bool"):
+            if tests or (self._is_shown(own) and own.domain.kind != "bool"):
                 low, high = ends_of(own.domain)
                 ends = self._system.budget.polyhedron(tests + between(low, form, high)).bounds(form)
                 strict = [
@@ -188,9 +191,3 @@ class _Writer:
         claim, polyhedron = Claim(self._paying(form), ceiling, ceiling), self._system.budget.polyhedron
         least = min(polyhedron(facts).least(claim.goal.exit(own)[0]) for facts, own in self._system.exits())
         return any(self._proofs.upper_bounds(lambda _: claim, Bounds(least, math.inf), 1))
-
-
-def _is_shown(variable: Node) -> bool:
-    """Whether it is a number with a name from the source, rather than one of the front end's own."""
-    name = variable.data
-    return variable.domain.numeric and name != "_" and not name.startswith((UNNAMED, "type("))
