@@ -37,7 +37,7 @@ def _built_in(name: str) -> Engine:
 
 _TRAITS: dict[str, tuple[Any, ...]] = {
     "elimination": ("exact", "tables of small width: networks, chains, sums"),
-    "sdd": ("exact", "logic, reachability and wide integers, by knowledge compilation", 15_000, 20),
+    "sdd": ("exact", "logic, reachability and wide integers, by knowledge compilation", 15_000, 30),
     "analytic": ("numeric", "thresholds, linear Gaussians and conjugate pairs"),
     "quadrature": ("numeric", "a few continuous draws, by integration", 20_000),
     "loops": ("exact", "unbounded loops, recursion and adversaries, by their states"),

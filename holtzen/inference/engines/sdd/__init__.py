@@ -24,6 +24,9 @@ from holtzen.system.threads import Background
 MOST_ELEMENTS = 10_000_000
 _MOST_CELLS = 1 << 14
 _START_WORK = 8000
+_WORK_PER_ELEMENT = 3
+_ELEMENTS_PER_APPLY = 10
+"""If all goes well."""
 _HEAD_START = 600_000
 """Other orders are tried once the first is on course for this many elements. Each costs 150 MB to start."""
 _MOST_ELEMENTS_IN_HOST = 500_000
@@ -47,13 +50,14 @@ class Sdd(CircuitEngine):
         cells = sum(math.prod(target.shape) for target in subquery.targets)
         if cells > _MOST_CELLS + 2 * len(subquery.targets):
             raise Decline("the queried table has too many cells")
-        work = _START_WORK + 10 * (cells + sum(map(applies_needed, subquery.nodes)))
+        elements = _ELEMENTS_PER_APPLY * (cells + sum(map(applies_needed, subquery.nodes)))
+        work = _START_WORK + _WORK_PER_ELEMENT * elements
         return Bid("exact", work, "its values are finite, and its logic has a small diagram")
 
     def compile(self, subquery: SubQuery, bid: Bid, budget: Budget) -> Compiled:
-        if bid.work > budget.work:
+        if bid.work > _WORK_PER_ELEMENT * budget.work:
             raise Decline("it has too many operations on values to compile")
-        most_elements = int(min(budget.work, MOST_ELEMENTS))
+        most_elements = int(min(budget.work / _WORK_PER_ELEMENT, MOST_ELEMENTS))
         # The command line starts its supervisor at this import, which it cannot do once there are threads.
         import_module("pysdd")
         # One operation of PySDD can run away. It cannot be interrupted, and it exits when memory fails.
