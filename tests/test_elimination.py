@@ -248,3 +248,50 @@ def test_a_hamming_code_of_31_bits_is_exact():
 @pytest.mark.parametrize("taken", ["binomial(left, 0.3)", "unif(0, left)", "unif(left - 1, left)"])
 def test_what_is_left_after_draws_from_a_count(taken, engine):
     check(f"left = unif(2, 3)\nfor _ in range(2):\n    left -= {taken}", "left", engine=engine)
+
+
+def _loop_with_exits(generator):
+    def test():
+        name, k = generator.choice("xy"), generator.randint(-2, 3)
+        forms = [f"{name} == {k}", f"{name} >= {k}", f"{k} > {name}", f"abs({name}) > {abs(k)}", "x < y"]
+        return generator.choice([*forms, f"abs({name}) <= 1", f"not -1 < {name} < 3", f"{name} != {k}"])
+
+    def exit():
+        condition = generator.choice([test(), f"{test()} or {test()}", f"{test()} and {test()}"])
+        jump = generator.choice(["break", "break", "continue", "return x, y + 10, seen"])
+        return generator.choice(
+            [
+                f"if {condition}: {jump}",
+                f"if {condition}: seen.append(y); {jump}",
+                f"if {condition}: x -= 1\n        elif {test()}: {jump}",
+                f"if {condition}:\n            if flip(0.5): {jump}",
+            ]
+        )
+
+    steps = ["x += 1 if flip(0.4) else -1", "y = y + x", "y, x = x, y", "y -= 0.5", "x = 2 * x - unif(0, 1)"]
+    lines = [exit(), exit(), *generator.sample(steps, 2)]
+    generator.shuffle(lines)
+    body = "\n        ".join(lines)
+    return f"""def walk(x, y):
+    seen = []
+    for t in range(4):
+        {body}
+    return x, y + t, seen
+x, y, seen = walk(unif(0, 1) + 1, unif(-1, 1))"""
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_loops_go_on_with_the_values_that_have_not_left(seed):
+    check(_loop_with_exits(random.Random(seed)), "(x, y)", "sum(seen)")
+
+
+def test_a_long_walk_between_barriers():
+    """Nearly all of it has ended after 400 steps, so the fair walk is absorbed at 0 with chance 1 - 3/10."""
+    source = """from holtzen import *
+x = 3
+for _ in range(400):
+    x += 1 if flip(0.5) else -1
+    if x == 0 or x == 10:
+        break"""
+    result = holtzen.infer(source, "x == 0", engines="elimination")
+    assert result.value == pytest.approx(0.7, abs=1e-7)

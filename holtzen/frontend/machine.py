@@ -6,8 +6,10 @@ are merged. An arm that jumps (`break`, `continue`, `return`) is parked at its t
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from holtzen.frontend.merging import merge, merge_entries
@@ -16,7 +18,7 @@ from holtzen.frontend.values import Cell, Condition, Container, Entries, Value, 
 from holtzen.ir.equalities import continuous_draws
 from holtzen.ir.errors import InputError, Span
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import FALSE, TRUE, Node
+from holtzen.ir.node import FALSE, RANDOM_OPS, TRUE, Node
 from holtzen.ir.program import Assume, Call, Check, Cut, Guards, Observation, Statement
 
 if TYPE_CHECKING:
@@ -96,7 +98,8 @@ class Machine:
         self.statements: list[Statement] = []
         self.calls: list[Call] = []
         self.root = self.path = Path(None, TRUE, 0)
-        self.trail: list[tuple[Cell, Any, int]] = []
+        self.trail: list[tuple[Cell, Any, int, int]] = []
+        """Each cell with its former value and stamp, and the time of the write."""
         self.now = 0
         self.epoch = 0
         """When the innermost fork opened. A cell stamped since then is already on the trail, or new."""
@@ -152,7 +155,7 @@ class Machine:
                 raise Unsummarised(
                     self.frozen[cell], "it makes a list that is later changed under another name"
                 )
-            self.trail.append((cell, cell.value, cell.stamp))
+            self.trail.append((cell, cell.value, cell.stamp, self.now))
             cell.stamp = self.epoch
         cell.value = value
 
@@ -308,11 +311,20 @@ class Machine:
             self.path = Path(self.path, selector, position)
             self.path.survivors_of = exits[0] if exits.count(exits[0]) == len(exits) else None
 
+    def narrow(self, cell: Cell) -> None:
+        """Drop the values of the cell that only the runs which have just left can hold."""
+        value, selector, holds = cell.value, self.path.selector, bool(self.path.position)
+        if type(value) is Node and value.domain.listed and value.op not in RANDOM_OPS:
+            domain = self.graph.domain_under(selector, holds, value)
+            if domain.listed and domain.size < value.domain.size:
+                options = (domain.values[0], value) if holds else (value, domain.values[0])
+                self.write(cell, plain(self.graph.pick(selector, options)))
+
     def written(self, start: int) -> dict[Cell, Any]:
         return {entry[0]: entry[0].value for entry in self.trail[start:]}
 
     def _undo(self, start: int) -> None:
-        for cell, value, stamp in reversed(self.trail[start:]):
+        for cell, value, stamp, _ in reversed(self.trail[start:]):
             cell.value, cell.stamp = value, stamp
         del self.trail[start:]
 
@@ -320,7 +332,13 @@ class Machine:
         if self.barrier and jump.target.barrier is not self.barrier:
             jump = self.barrier(jump)
         target = jump.target
-        target.parked.append(Outcome(self.path, self.written(target.trail_length), jump.value, self.now))
+        start, cells = target.trail_length, {}
+        if target.parked:
+            # Reading the whole trail at each of a loop's exits would take quadratic time.
+            last = target.parked[-1]
+            start = bisect_left(self.trail, last.time, start, key=itemgetter(3))
+            cells = {cell: cell.value for cell in last.cells}
+        target.parked.append(Outcome(self.path, cells | self.written(start), jump.value, self.now))
         self.escapes.append(target)
 
     def gather(self, exit: Exit, run: Callable[[], Any]) -> Any:

@@ -34,10 +34,16 @@ def _leaves(statement: ast.stmt) -> bool:
     return any(isinstance(node, ast.Break | ast.Return) for node in ast.walk(statement))
 
 
+def _names(tree: ast.AST, context: type[ast.expr_context] = ast.expr_context) -> set[str]:
+    return {
+        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, context)
+    }
+
+
 def _deciding_names(loop: ast.While) -> set[str]:
     """The variables in the tests that can end the loop."""
     tests = [loop.test, *(node.test for node in ast.walk(loop) if isinstance(node, ast.If) and _leaves(node))]
-    return {node.id for test in tests for node in ast.walk(test) if isinstance(node, ast.Name)}
+    return {name for test in tests for name in _names(test)}
 
 
 class Statements(Expressions):
@@ -170,7 +176,26 @@ class Statements(Expressions):
 
             return machine.gather(exit, try_arms)
 
-        return run if len(arms) < 8 else run_long_chain
+        return self._narrowing(node, run if len(arms) < 8 else run_long_chain)
+
+    def _narrowing(self, node: ast.If, code: Code) -> Code:
+        """After `if x == 0: break`, the loop goes on without that value of `x`, which would otherwise spread."""
+        machine = self.machine
+        if not self._loops or not _leaves(node) or self.watcher.predicates:
+            return code
+        tested = {
+            name for inner in ast.walk(node) if isinstance(inner, ast.If) for name in _names(inner.test)
+        }
+        cells = [self.cell(name) for name in sorted(tested & _names(self._loops[-1], ast.Store))]
+
+        def run(frame: Frame) -> Any:
+            entry, jump = machine.path, code(frame)
+            if not jump and machine.path is not entry and not machine.summaries:
+                for locate in cells:
+                    machine.narrow(locate(frame))
+            return jump
+
+        return run if cells else code
 
     def _loop_body(self, node: ast.For | ast.While) -> Code:
         machine = self.machine

@@ -124,7 +124,9 @@ def union(domains: Sequence[Domain]) -> Domain:
     low, high = min(domain.low for domain in domains), max(domain.high for domain in domains)
     if all(domain.listed for domain in domains):
         total = sum(domain.size for domain in domains)
-        if total > 64 and high - low < total and all(map(_only_ints, domains)):
+        # A long list that grows by one value at a time would take quadratic time to keep exact.
+        slack = 4 if total > 512 and len(domains) == 2 else 1
+        if total > 64 and high - low < slack * total and all(map(_only_ints, domains)):
             return integers(low, high)
         if total <= MOST_LISTED or not all(domain.numeric for domain in domains):
             return of_values(value for domain in domains for value in domain.values)

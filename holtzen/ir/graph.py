@@ -190,7 +190,7 @@ class Graph:
         if selector.domain is BOOLEAN:
             no, yes = options
             if domains[0].kind != "bool" or domains[1].kind != "bool":
-                domains = [self._under(selector, False, no), self._under(selector, True, yes)]
+                domains = [self.domain_under(selector, False, no), self.domain_under(selector, True, yes)]
             elif no is FALSE or yes is FALSE:
                 return self.all_of((selector, yes) if no is FALSE else (self.negate(selector), no))
             elif no is TRUE or yes is TRUE:
@@ -211,7 +211,7 @@ class Graph:
             found = self._supports[domains] = union(domains)
         return found
 
-    def _under(self, condition: Node, holds: bool, option: Node) -> Domain:
+    def domain_under(self, condition: Node, holds: bool, option: Node) -> Domain:
         if option.op == "const" or not (facts := narrowing.facts_from(condition, holds)):
             return option.domain
         domain = narrowing.narrowed(option, facts, lambda op, domains: self.image(op, domains).domain)

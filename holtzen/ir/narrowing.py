@@ -26,6 +26,10 @@ def facts_from(condition: Node, holds: bool) -> Facts:
             pending += [(arg, holds, depth + 1) for arg in node.args]
         elif node.op in ("lt", "le", "eq") and all(arg.domain.numeric for arg in node.args):
             _learn(facts, node.op, node.args[0], node.args[1], holds)
+    for node, domain in list(facts.items()):
+        if node.op == "abs":
+            inner = node.args[0]
+            facts[inner] = _clip(facts.get(inner, inner.domain), -domain.high, domain.high)
     return facts
 
 
