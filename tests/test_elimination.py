@@ -295,3 +295,23 @@ for _ in range(400):
         break"""
     result = holtzen.infer(source, "x == 0", engines="elimination")
     assert result.value == pytest.approx(0.7, abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "top >= 3",
+        "low < -2",
+        "top - low > 4",
+        "max(top, x) == 2",
+        "sorted([x, top, -low])[1] > 2",
+        "rose and top < 4",
+    ],
+)
+def test_thresholds_on_running_extremes(tables, query):
+    body = """x = top = low = 0
+for _ in range(5):
+    x += 3 * unif(-1, 1) + 1
+    rose = top < x
+    top, low = max(top, x), min(x, low)"""
+    check(body, query)

@@ -8,6 +8,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NoReturn, TextIO
 
@@ -87,6 +88,7 @@ def run() -> NoReturn:
 
 def _run_supervised() -> int:
     options = _options(sys.argv[1:])
+    _keep_freed_memory()
     supervision = Supervision(options)
     try:
         return _report(partial(options.run, options), supervision.end)
@@ -95,3 +97,15 @@ def _run_supervised() -> int:
         sys.excepthook(*sys.exc_info())
         print("holtzen: this is a fault in holtzen, not in your input", file=sys.stderr)
         return NO_ANSWER
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc hands large arrays back to the kernel, which must then clear pages for the next ones."""
+    if sys.platform == "linux":
+        import ctypes
+
+        trim_threshold, mmap_threshold = -1, -3
+        with suppress(AttributeError):
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(trim_threshold, 128 << 20)
+            mallopt(mmap_threshold, 32 << 20)

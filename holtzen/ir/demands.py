@@ -1,6 +1,7 @@
 """Shrinking integers of which only a part matters.
 
 Under `% m` a partial sum matters only modulo m, and under `>= k` only until it is sure to pass k or to miss it.
+That holds through `max` and `min` too, since they keep the order of values.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from holtzen.ir.graph import Graph
+from holtzen.ir.graph import Graph, is_extremum
 from holtzen.ir.node import Node
 
 _ARITHMETIC = ("add", "sub", "neg", "mul", "pick")
@@ -32,13 +33,18 @@ def shrunk(nodes: Sequence[Node], roots: Iterable[Node]) -> dict[Node, Node]:
     if not any(map(_forgets, nodes)):
         return {}
     demands: dict[Node, _Demand] = dict.fromkeys(roots)
+    orderings = {node.args[0] for node in nodes if is_extremum(node)}.difference(
+        arg for node in nodes for arg in node.args[is_extremum(node) :]
+    )
     for node in reversed(nodes):
+        own = demands[node]
         if node.op not in _ARITHMETIC or not _on_integers(node):
             demands[node] = None
-        elif isinstance(window := demands[node], _Window):
+            own = own if node in orderings else None
+        elif isinstance(own, _Window):
             # The windows of its siblings count on its staying within its bounds.
-            demands[node] = _Window(min(window.low, node.domain.high), max(window.high, node.domain.low))
-        for arg, demand in zip(node.args, _passed_on(node, demands[node]), strict=False):
+            own = demands[node] = _Window(min(own.low, node.domain.high), max(own.high, node.domain.low))
+        for arg, demand in zip(node.args, _passed_on(node, own), strict=False):
             demands[arg] = _both(demands[arg], demand) if arg in demands else demand
     graph = Graph()
     changed: dict[Node, Node] = {}
@@ -74,14 +80,14 @@ def _passed_on(node: Node, demand: _Demand) -> Iterator[_Demand]:
         constant = next(arg.data for arg in node.args if arg.op == "const")
         demand = int(constant) if node.op == "mod" else _Window(constant - 1, constant + 1)
     elif node.op == "pick":
-        yield None
+        yield demand if isinstance(demand, _Window) and is_extremum(node) else None
     elif isinstance(demand, _Window) and node.op in ("add", "sub"):
         (low, high), (a, b) = demand, (arg.domain for arg in node.args)
         if node.op == "add":
             yield from (_Window(low - b.high, high - b.low), _Window(low - a.high, high - a.low))
         else:
             yield from (_Window(low + b.low, high + b.high), _Window(a.low - high, a.high - low))
-    elif isinstance(demand, _Window):
+    elif isinstance(demand, _Window) and node.op not in ("lt", "le"):
         demand = None
     while True:
         yield demand

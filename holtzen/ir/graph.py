@@ -329,6 +329,11 @@ def is_lookup(node: Node) -> bool:
     return node.op == "pick" and all(option.op == "const" for option in node.args[1:])
 
 
+def is_extremum(node: Node) -> bool:
+    """Whether `node` picks the greater, or the lesser, of two values."""
+    return node.op == "pick" and node.args[0].op in ("lt", "le") and {*node.args[0].args} == {*node.args[1:]}
+
+
 def _places(old: Node, new: Node) -> Sequence[int]:
     """Where each value of `new` stood in the domain of `old`. Values that did not cannot occur."""
     if old.domain is new.domain:
@@ -386,7 +391,7 @@ def _product(graph: Graph, a: Node, b: Node) -> Node | None:
 def _difference(graph: Graph, a: Node, b: Node) -> Node | None:
     if a is b and a.domain.kind in ("int", "real"):
         return graph.node(0 if a.domain.integral else 0.0)
-    if b.op == "pick" and a.domain.kind == b.domain.kind == "int" and _chooses_by_order(b, a):
+    if is_extremum(b) and a in b.args and a.domain.kind == b.domain.kind == "int":
         # Bounds would forget that `a - min(a, c)` is not negative.
         return graph.pick(b.args[0], [graph.apply("sub", a, option) for option in b.args[1:]])
     return a if _is(b, 0, a) else None
@@ -395,11 +400,6 @@ def _difference(graph: Graph, a: Node, b: Node) -> Node | None:
 def _is_drawn_from(whole: Node, part: Node) -> bool:
     """As in `n - binomial(n, p)`, where bounds would forget that what is left is not negative."""
     return part.op == "draw" and part.data.ends(*part.args)[1] is whole
-
-
-def _chooses_by_order(pick: Node, option: Node) -> bool:
-    test, *options = pick.args
-    return test.op in ("lt", "le") and option in options and set(test.args) == set(options)
 
 
 _SIMPLIFIERS: dict[str, Callable[..., Any]] = {
