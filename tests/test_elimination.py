@@ -315,3 +315,37 @@ for _ in range(5):
     rose = top < x
     top, low = max(top, x), min(x, low)"""
     check(body, query)
+
+
+def _tally(generator):
+    key = generator.choice(["unif(0, 1)", "unif(1, 3)", "'ab'[unif(0, 1)]", "[1, True, 2.0][unif(0, 2)]"])
+    steps = [
+        "d[k] = d.get(k, 0) + 1",
+        "d[k] = d.get(k, 0) + i; s.add(k)",
+        "d.setdefault(k, i)",
+        "if i != 3: s.add(k)",
+        "if k in s: d[k] = len(s)",
+        "if len(d) > 1: d[1] = i; s.add(1)",
+        "if i == 2: d.pop(k, 0); s.discard(k)",
+        "if i == 3 and d: d.popitem()",
+        "for own in d: d[own] += 1",
+        "if d.get(k) == 2: break",
+    ]
+    body = "\n    ".join(generator.sample([*generator.sample(steps, 3), *steps[1:2]], 4))
+    return (
+        f"d, s = {generator.choice(['{}', '{2: 0}'])}, set()\nfor i in range(5):\n    k = {key}\n    {body}"
+    )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_tallies_of_more_keys_than_there_are_values(seed):
+    queries = "tuple(d.items())", "max(d, key=d.get, default=None) == 1", "(len(s), 1 in s, 'a' in s)"
+    check(_tally(random.Random(seed)), *queries)
+
+
+def test_a_long_tally_is_exact():
+    source = (
+        "from holtzen import *\nd = {}\nfor _ in range(150):\n    k = unif(1, 2)\n    d[k] = d.get(k, 0) + 1"
+    )
+    result = holtzen.infer(source, "max(d.values()) == 75")
+    assert (result.method, result.value) == ("exact", pytest.approx(math.comb(150, 75) / 2**150, rel=1e-9))

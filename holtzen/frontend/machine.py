@@ -247,16 +247,32 @@ class Machine:
     def when(self, condition: Condition, action: Callable[[], Any]) -> Any:
         return self.branch(condition, action, nothing)
 
+    def _recalled(self, selector: Node) -> int | None:
+        """Its position, if one of the innermost forks was on it."""
+        path: Path | None = self.path
+        for _ in range(_RECALLED_GUARDS):
+            if path is None:
+                break
+            if path.selector is selector:
+                return path.position
+            path = path.parent
+        return None
+
+    def surely(self, condition: Condition) -> bool:
+        """Whether it plainly holds on every run that gets here."""
+        if not isinstance(condition, Node):
+            return condition
+        return (
+            self._recalled(condition.args[0]) == 0
+            if condition.op == "not"
+            else self._recalled(condition) == 1
+        )
+
     def split(self, selector: Node, arms: Sequence[Callable[[], Any]], order: Sequence[int] = ()) -> Any:
         """Run one arm for each value of `selector`, and merge their results and their writes."""
         entry, epoch, trail = self.path, self.epoch, self.trail
-        known: Path | None = entry
-        for _ in range(_RECALLED_GUARDS):
-            if known is None:
-                break
-            if known.selector is selector:
-                return arms[known.position]()
-            known = known.parent
+        if (known := self._recalled(selector)) is not None:
+            return arms[known]()
         span, start, escapes, opened = self.graph.span, len(trail), len(self.escapes), self.now + 1
         outcomes: dict[int, Outcome] = {}
         for position in order or range(len(arms)):

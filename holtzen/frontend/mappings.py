@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from holtzen.frontend.comparing import equal
-from holtzen.frontend.iteration import each, entries_of, foresee, packed, search
+from holtzen.frontend.iteration import each, entries_of, foresee, packed, search, unpacked
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import select
 from holtzen.frontend.native import FrozenSet, by_cases, for_each_option, freeze, is_concrete
-from holtzen.frontend.scalars import GUARD_IT
+from holtzen.frontend.scalars import GUARD_IT, clamp, less, operate
 from holtzen.frontend.values import (
+    ATOMS,
     UNBOUND,
     Choice,
     Condition,
@@ -28,11 +29,16 @@ from holtzen.frontend.values import (
     type_name,
     unwrap,
 )
-from holtzen.ir.node import Node
+from holtzen.ir.domain import union
+from holtzen.ir.node import Node, is_uniform
 
 _RANDOM_KEYS = object()
 """Stands in `Entries.places` for all keys that are not concrete."""
 _MOST_KEY_CASES = 4096
+_SMALL_SET = 16
+"""A set over so few values is held as the presence of each, from the start."""
+_FEW_ELEMENTS = 8
+"""Uniform draws among more are better compared in pairs, which `ir.collisions` turns into a count."""
 
 
 def _places(entries: Entries) -> dict[Value, tuple[int, ...]]:
@@ -65,6 +71,11 @@ def _matches(machine: Machine, entries: Entries, key: Value) -> list[tuple[int, 
         candidates = places.get(key, ()) + places.get(_RANDOM_KEYS, ())
     else:
         _require_hashable(machine, key)
+        # In a loop over the container, each key is its own entry's.
+        for place in places.get(_RANDOM_KEYS, ()):
+            present, (other, _) = unwrap(entries[place])
+            if other is key and machine.surely(present):
+                return [(place, True)]
     hits: list[tuple[int, Condition]] = []
     for place in candidates:
         present, (other, _) = unwrap(entries[place])
@@ -125,9 +136,42 @@ def store(machine: Machine, target: Container, key: Value, value: Value, present
             # A set has no order to keep, so one entry serves for all the ways that an element can join.
             held, new = present if len(hits) == 1 and present is True else machine.either(held, new), False
         entries[place] = pair if held is True else Maybe(held, pair)
-    if new is not False:
+    if new is False:
+        return
+    # With an entry for each store, a tally would be quadratic.
+    possible = _few_keys(machine, entries, key, max(len(entries), _SMALL_SET * (type(target) is Set)))
+    if possible and type(target) is Dict:
+        length, pairs = packed(machine, entries)
+        pairs = [
+            select(machine.graph, less(machine, at, length), pair, (key, value))
+            for at, pair in enumerate(pairs[: len(possible)])
+        ]
+        length = clamp(machine, operate(machine, "add", length, new), 0, len(possible))
+        machine.write(target, unpacked(machine, length, pairs))
+    elif possible and (len(possible) <= _FEW_ELEMENTS or type(key) is not Node or not is_uniform(key)):
+        by_value = Entries()
+        for own in possible:
+            joins = machine.both(present, equal(machine, key, own))
+            by_value.add(machine.either(contains(machine, target, own), joins), (own, None))
+        machine.write(target, by_value)
+    else:
         _note_place(_places(entries), key, len(entries))
         entries.add(new, (key, value))
+
+
+def _few_keys(machine: Machine, entries: Entries, key: Value, most: int) -> Sequence[Value]:
+    """The values that the keys can take, this one included, if some are random and there are no more than `most`."""
+    if is_concrete(key) and _RANDOM_KEYS not in _places(entries):
+        return ()
+    domains = []
+    for own in (key, *(unwrap(entry)[1][0] for entry in entries)):
+        if type(own) not in ATOMS or not 0 < (domain := machine.graph.node(own).domain).size <= most:
+            return ()
+        domains.append(domain)
+    values = union(domains).values
+    # Equal values of two types, or a NaN, would make keys and values differ in number.
+    distinct = len(values) <= most and len({own for own in values if own == own}) == len(values)
+    return values if distinct else ()
 
 
 def discard(machine: Machine, target: Container, key: Value, /) -> None:

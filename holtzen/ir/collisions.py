@@ -13,7 +13,7 @@ import numpy as np
 
 from holtzen.ir.domain import BOOLEAN
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import FALSE, Node, Partition, use_counts
+from holtzen.ir.node import FALSE, Node, Partition, is_uniform, use_counts
 
 
 class _Matches(NamedTuple):
@@ -38,7 +38,7 @@ def with_repeats(nodes: Sequence[Node], roots: Sequence[Node]) -> dict[Node, Nod
 
 
 def _compares_draws(node: Node) -> bool:
-    if node.op != "eq" or any(arg.op != "draw" or arg.data.name != "unif" for arg in node.args):
+    if node.op != "eq" or not all(map(is_uniform, node.args)):
         return False
     a, b = node.args
     return a is not b and a.domain is b.domain and all(end.op == "const" for end in a.args + b.args)

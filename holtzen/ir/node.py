@@ -173,3 +173,8 @@ def is_symmetric(node: Node) -> bool:
     """Whether it is a draw with fixed parameters whose density is even."""
     fixed = node.op == "draw" and all(arg.op == "const" for arg in node.args)
     return fixed and node.data.name in ("normal", "cauchy", "student_t") and node.args[-2].data == 0
+
+
+def is_uniform(node: Node) -> bool:
+    """Whether it is a draw of one integer from a range."""
+    return node.op == "draw" and node.data.name == "unif"

@@ -15,7 +15,7 @@ from holtzen.inference.circuits import tabulation
 from holtzen.inference.protocol import Decline
 from holtzen.ir.domain import BOOLEAN, Domain, integers
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import WEIGHT_OPS, Node, Partition, ancestors, graft
+from holtzen.ir.node import WEIGHT_OPS, Node, Partition, ancestors, graft, is_uniform
 from holtzen.ir.weights import Weights
 
 _MOST_ROWS = 1 << 14
@@ -42,7 +42,7 @@ class Block(NamedTuple):
 
 
 def is_word(node: Node) -> bool:
-    return node.op == "draw" and node.data.name == "unif" and node.domain.size > _WIDEST_BLOCK
+    return is_uniform(node) and node.domain.size > _WIDEST_BLOCK
 
 
 class Sources:
