@@ -360,6 +360,8 @@ def tuple_of(machine: Machine, entries: Entries) -> Value:
 def any_present(machine: Machine, entries: Entries) -> Condition:
     if not entries.ragged:
         return bool(entries)
+    if entries.length:
+        return less(machine, 0, plain(entries.length))
     result: Condition = plain(machine.graph.any_of(unwrap(entry)[0] for entry in entries))
     return result
 

@@ -103,4 +103,5 @@ def merge_entries(graph: Graph, selector: Node, versions: Sequence[Entries]) -> 
         merged.ragged |= present is not True
     if merged.ragged and all(version.length or not version.ragged for version in versions):
         merged.length = graph.pick(selector, [version.length or len(version) for version in versions])
+        del merged[merged.length.domain.high :]
     return merged

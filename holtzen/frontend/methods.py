@@ -116,7 +116,7 @@ _TUPLE: dict[str, Method] = {"count": sequences.count, "index": sequences.index_
 _LIST: dict[str, Method] = {
     **_CONTAINER,
     **_TUPLE,
-    "append": lambda m, target, item, /: m.edit(target).add(True, item),
+    "append": sequences.append,
     "extend": sequences.extend,
     "insert": sequences.insert,
     "pop": sequences.pop,

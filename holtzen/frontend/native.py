@@ -150,6 +150,8 @@ def by_cases(machine: Machine, name: str, value: Value, use: Callable[[Any], Val
     if not 0 < count <= MOST_LISTED:
         kind = f"more than {MOST_LISTED:,} combinations of values" if count else "infinitely many values"
         advice = "Round the argument or compare it with a threshold first, or use arithmetic in its place."
+        if not all(node.domain.numeric for node in nodes):
+            advice = "Keep the pieces in a list, where each stays a value of its own."
         error = InputError if count else EndlessCases
         raise error(f"{name} is not supported on random arguments with {kind}", machine.span, advice)
     machine.spend(count)

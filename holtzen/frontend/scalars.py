@@ -89,6 +89,8 @@ def operate(machine: Machine, name: str, *operands: Value) -> Value:
     if name in _MAKE_TEXT and (is_text(operands[0]) or is_text(operands[1])):
         if name == "mod":
             return natively(machine, "formatting with %", interpolated, *operands)
+        if math.prod(graph.node(own).domain.size for own in operands) > MOST_LISTED:
+            return natively(machine, f"{op.form.format('x', 'y')} for strings", op.function, *operands)
         _require_short_text(machine, name, *operands)
     if type(operands[0]) is not Node and type(operands[-1]) is not Node:
         return call_native(machine, op.function, *operands)

@@ -68,7 +68,18 @@ def set_item(machine: Machine, target: List, index: Value, value: Value) -> None
     machine.write(target, unpacked(machine, length, changed))
 
 
+def append(machine: Machine, target: List, item: Value, /) -> None:
+    """Gaps are cheap to leave, but a queue would have to close them again at each pop, and would never stop growing."""
+    if target.is_queue and type(target.value) is Entries and target.value.ragged:
+        length, items = packed(machine, target.value)
+        grown = [select(machine.graph, less(machine, at, length), own, item) for at, own in enumerate(items)]
+        machine.write(target, unpacked(machine, operate(machine, "add", length, 1), [*grown, item]))
+    else:
+        machine.edit(target).add(True, item)
+
+
 def pop(machine: Machine, target: List, index: Value = -1, /) -> Value:
+    target.is_queue = True
     length, items = packed(machine, target.value)
     place = _place(machine, index, length, len(items))
     if type(place) is not Node and not target.value.ragged:

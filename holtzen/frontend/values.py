@@ -82,7 +82,13 @@ class Container(Cell):
 
 
 class List(Container):
-    __slots__ = ()
+    __slots__ = ("is_queue",)
+
+    def __init__(self, value: Entries, now: int) -> None:
+        self.value = value
+        self.born = self.stamp = now
+        self.is_queue = False
+        """Whether some run has taken an item out of it. This only chooses how later items are added."""
 
 
 class Simplex(List):
