@@ -22,6 +22,30 @@ for _ in range(3):
     (f if flip(0.3) else g)(unif(1, 2), twice=flip(0.5))
 x = (f(0), g(0))
 """,
+    "each kind of pattern": """
+def f(v):
+    match v:
+        case None: return "none"
+        case True: return "yes"
+        case int(n) | float(n) if n > 1: return n
+        case []: return "empty"
+        case [1, y] | [y, 2] if flip(0.5): return "pair", y
+        case (a, *rest) as whole: return a, len(rest), len(whole)
+        case {"k": [y, *_], **others}: return y, len(others)
+        case {"k": 0}: return "zero"
+        case str(): return v.upper()
+some = [unif(1, 2) for _ in range(unif(0, 2))]
+x = f([None, flip(0.5), unif(1, 2), 2.5, "ab", some, {"k": [3] if flip(0.5) else 0, "j": 1}, {}, {1}][unif(0, 8)])
+""",
+    "a pattern that fails binds nothing": "x = 7\nmatch [unif(0, 1), unif(0, 1)]:\n    case [x, 1]:\n        pass",
+    "jumps out of a match": """
+x = 0
+for _ in range(4):
+    match unif(0, 2):
+        case 0: continue
+        case 1 if x: break
+    x += 1
+""",
     "recursion to a random depth": "def f(n):\n    return n if n < 2 else f(n - 1) + f(n - 2)\nx = f(unif(0, 7))",
     "a loop that ends by itself": "a, b = unif(1, 12), unif(1, 12)\nwhile b:\n    a, b = b, a % b\nx = a",
     "a return through two loops": """

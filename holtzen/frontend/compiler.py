@@ -30,7 +30,6 @@ _UNSUPPORTED = {
     "With": ("with", "A model cannot open files; give it input with data()."),
     "Yield": ("yield", "Return a list."),
     "YieldFrom": ("yield", "Return a list."),
-    "Match": ("match", "Use `if` and `elif`."),
 }
 
 

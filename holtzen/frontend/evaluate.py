@@ -11,11 +11,11 @@ from holtzen.frontend.compiler import Code
 from holtzen.frontend.host_data import Inputs
 from holtzen.frontend.machine import Halt, Machine, Oracle
 from holtzen.frontend.native import EndlessCases
+from holtzen.frontend.patterns import Patterns
 from holtzen.frontend.plans import Plans, ReadAgain, Unsummarised
 from holtzen.frontend.predicates import Watcher, parse_predicate
 from holtzen.frontend.queries import Asker
 from holtzen.frontend.scopes import Frame, Globals, Scope, bound_names, own_nodes
-from holtzen.frontend.statements import Statements
 from holtzen.frontend.syntax import parse_python
 from holtzen.frontend.values import plain
 from holtzen.ir.errors import InputError, Source, Span
@@ -171,5 +171,5 @@ class _Text:
         return names
 
     def compile(self, machine: Machine, variables: Globals, watcher: Watcher) -> tuple[Code, Scope]:
-        compiler = Statements(machine, self.source, variables, watcher)
+        compiler = Patterns(machine, self.source, variables, watcher)
         return compiler.block(self.body), compiler.scope

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from holtzen.frontend.compiler import Code
 from holtzen.frontend.machine import Machine
+from holtzen.frontend.patterns import Patterns
 from holtzen.frontend.predicates import Watcher
 from holtzen.frontend.scopes import Frame, Globals
-from holtzen.frontend.statements import Statements
 from holtzen.frontend.values import List, Value
 from holtzen.ir.errors import Source
 
@@ -28,7 +28,7 @@ class Arrays(set[List]):
         return type(value) is List and value in self
 
 
-class ArrayStatements(Statements):
+class ArrayStatements(Patterns):
     def __init__(
         self, machine: Machine, source: Source, variables: Globals, watcher: Watcher, arrays: Arrays
     ):
