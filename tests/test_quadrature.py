@@ -277,6 +277,19 @@ def test_means_that_diverge(number: str) -> None:
 
 
 @pytest.mark.parametrize(
+    ("first", "second", "share"),
+    [("exponential(1)", "exponential(2)", 2 - 2 * math.log(2)), ("gamma(0.2, 1)", "gamma(0.6, 1)", 0.25)],
+)
+def test_a_share_of_a_sum_does_not_diverge(first: str, second: str, share: float) -> None:
+    check(f"a, b = {first}, {second}", {"E[a / (a + b)]": share, "E[a / b]": math.inf})
+
+
+def test_a_pole_just_past_the_end_of_a_beta_is_not_called_a_divergence() -> None:
+    with pytest.raises(NoAnswer, match="cannot tell"):
+        ask("a, b = gamma(0.2, 1), beta(1, 1)", "E[a / (a + 1 - b)]")
+
+
+@pytest.mark.parametrize(
     "number",
     ["normal(cauchy(0, 1), 1)", "normal(0, 1) / normal(0, 1)", "normal(normal(0, 1), abs(cauchy(0, 1)))"],
 )

@@ -169,7 +169,13 @@ def test_strings_floats_and_wide_integers_mean_what_they_do_in_python():
         ("x = sum(exponential(1) for _ in range(10))", "x > 52", stats.gamma.sf(52, 10)),
         ("x = sum(normal(0, 1) for _ in range(60))", "x > 54", stats.norm.sf(54 / math.sqrt(60))),
         ("x = sum(cauchy(0, 1) for _ in range(3))", "x > 1e9", stats.cauchy.sf(1e9 / 3)),
+        (
+            "x = normal(0, 1)\nfor _ in range(59):\n    x = normal(x, 1)",
+            "x > 54",
+            stats.norm.sf(54 / 60**0.5),
+        ),
         ("x = poisson(3)", "x > 21", stats.poisson.sf(21, 3)),
+        ("x = poisson(1) + poisson(2)", "x > 21", stats.poisson.sf(21, 3)),
         (
             "m = normal(0, 1)\nobserve(normal(m, 1), 1)\nx = normal(m, 1)",
             "x > 8",

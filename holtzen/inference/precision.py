@@ -14,6 +14,7 @@ from holtzen.ir.errors import NoAnswer, Span
 from holtzen.ir.weights import Array
 
 NUMERIC_ERROR = 1e-6
+_ROUNDING = 1e-9
 _MOST_ROUNDS = 10
 _MOST_GROWTH = 64
 _MARGIN = 1.3
@@ -60,7 +61,9 @@ class Scenarios:
             return np.asarray(np.nan_to_num(np.abs(values), posinf=0) * NUMERIC_ERROR)
         if method != "sampled":
             return np.zeros(len(values))
-        return _combined(list(self.errors(numbers).values()))
+        # Where every draw was summed out, the batches agree, and only rounding is left.
+        rounding = np.nan_to_num(np.abs(values), posinf=0) * _ROUNDING
+        return np.asarray(np.maximum(_combined(list(self.errors(numbers).values())), rounding))
 
 
 def _combined(errors: Sequence[tuple[Array, Array]]) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from typing import Any, Literal
 
@@ -41,9 +41,9 @@ class Distribution:
     """A family of distributions.
 
     `log_density(backend, x, *parameters)` is valid inside `ends(*parameters)`; `log_weight` is valid
-    everywhere. The others take NumPy arrays: `sample(generator, size, *parameters)`,
-    `log_tails(x, *parameters)`, the logs of P(X <= x) and P(X > x), and `quantile(below, above, *parameters)`,
-    which is given both tail masses so that it can use the more precise one.
+    everywhere, as is `log_tails_on(backend, x, *parameters)`, the logs of P(X <= x) and P(X > x). The others
+    take NumPy arrays: `log_tails(x, *parameters)`, `sample(generator, size, *parameters)`, and
+    `quantile(below, above, *parameters)`, which is given both tail masses so that it can use the more precise one.
     """
 
     def __init__(
@@ -70,7 +70,8 @@ class Distribution:
         self.sample = sample
         self.moments = moments
         """The mean and variance: infinite where they diverge, NaN where they are undefined."""
-        self.log_tails = log_tails
+        self.log_tails_on = log_tails
+        self.log_tails = log_tails and partial(log_tails, NUMPY)
         self.quantile = quantile
         self.masses = masses
         """Of a finite family: the masses from its least value up, in the arithmetic of the parameters."""
@@ -110,8 +111,18 @@ def _positive(*_: Any) -> tuple[float, float]:
     return 0, math.inf
 
 
-def _logs(below: Any, above: Any) -> tuple[Any, Any]:
-    return np.log(below), np.log(above)
+def _logs(b: Backend, below: Any, above: Any) -> tuple[Any, Any]:
+    return b.xp.log(below), b.xp.log(above)
+
+
+def _symmetric_log_tails(b: Backend, z: Any, log_below: Formula) -> tuple[Any, Any]:
+    far = log_below(b.xp.where(z < 0, z, -z))
+    near = b.xp.log1p(-b.xp.exp(far))
+    return b.xp.where(z < 0, far, near), b.xp.where(z < 0, near, far)
+
+
+def _with_complement(b: Backend, log_above: Any) -> tuple[Any, Any]:
+    return b.xp.log(-b.xp.expm1(log_above)), log_above
 
 
 def _smaller_tail(below: Any, above: Any, from_below: Formula, from_above: Formula) -> Any:
@@ -131,8 +142,8 @@ def _normal_log_density(b: Backend, x: Any, mu: Any, sigma: Any) -> Any:
     return -0.5 * ((x - mu) / sigma) ** 2 - (b.xp.log(sigma) + _LOG_ROOT_TAU)
 
 
-def _normal_log_tails(x: Any, mu: Any, sigma: Any) -> tuple[Any, Any]:
-    return NUMPY.special.log_ndtr((x - mu) / sigma), NUMPY.special.log_ndtr((mu - x) / sigma)
+def _normal_log_tails(b: Backend, x: Any, mu: Any, sigma: Any) -> tuple[Any, Any]:
+    return _symmetric_log_tails(b, (x - mu) / sigma, b.special.log_ndtr)
 
 
 def _normal_quantile(below: Any, above: Any, mu: Any, sigma: Any) -> Any:
@@ -144,15 +155,9 @@ def _lognormal_log_density(b: Backend, x: Any, mu: Any, sigma: Any) -> Any:
     return b.xp.where(x > 0, _normal_log_density(b, log, mu, sigma) - log, -b.xp.inf)
 
 
-def _exponential_log_tails(x: Any, rate: Any) -> tuple[Any, Any]:
-    above = -rate * np.maximum(x, 0)
-    return np.log(-np.expm1(above)), above
-
-
-def _laplace_log_tails(x: Any, loc: Any, scale: Any) -> tuple[Any, Any]:
-    far = -np.abs(x - loc) / scale - math.log(2)
-    near = np.log1p(-np.exp(far))
-    return np.where(x < loc, far, near), np.where(x < loc, near, far)
+def _gamma_log_tails(b: Backend, x: Any, shape: Any, rate: Any) -> tuple[Any, Any]:
+    standard = rate * b.xp.maximum(x, 0)
+    return _logs(b, b.special.gammainc(shape, standard), b.special.gammaincc(shape, standard))
 
 
 def _student_log_density(b: Backend, x: Any, df: Any, loc: Any, scale: Any) -> Any:
@@ -176,15 +181,13 @@ def _binomial_masses(n: int, p: Any) -> list[Any]:
     return [math.comb(n, k) * p**k * (1 - p) ** (n - k) for k in range(n + 1)]
 
 
-def _geometric_log_tails(x: Any, p: Any) -> tuple[Any, Any]:
-    above = np.where(x < 1, 0.0, np.floor(x) * np.log1p(-p))
-    return np.log(-np.expm1(above)), above
+def _geometric_log_tails(b: Backend, x: Any, p: Any) -> tuple[Any, Any]:
+    return _with_complement(b, b.xp.where(x < 1, 0.0, b.xp.floor(x) * b.xp.log1p(-p)))
 
 
-def _poisson_log_tails(x: Any, rate: Any) -> tuple[Any, Any]:
-    special, count = NUMPY.special, np.floor(np.maximum(x, 0)) + 1
-    below, above = special.gammaincc(count, rate), special.gammainc(count, rate)
-    return _logs(np.where(x < 0, 0.0, below), np.where(x < 0, 1.0, above))
+def _poisson_log_tails(b: Backend, x: Any, rate: Any) -> tuple[Any, Any]:
+    above, below = _gamma_log_tails(b, rate, b.xp.floor(b.xp.maximum(x, 0)) + 1, 1.0)
+    return b.xp.where(x < 0, -b.xp.inf, below), b.xp.where(x < 0, 0.0, above)
 
 
 def _categorical_log_density(b: Backend, x: Any, *weights: Any) -> Any:
@@ -283,7 +286,9 @@ _FAMILIES = [
         log_density=lambda b, x, low, high: -b.xp.log(high - low),
         sample=lambda g, size, a, b: g.uniform(a, b, size),
         moments=lambda a, b: ((a + b) / 2, (b - a) ** 2 / 12),
-        log_tails=lambda x, a, b: _logs(np.clip((x - a) / (b - a), 0, 1), np.clip((b - x) / (b - a), 0, 1)),
+        log_tails=lambda b, x, low, high: _logs(
+            b, *(b.xp.clip(part / (high - low), 0, 1) for part in (x - low, high - x))
+        ),
         quantile=lambda below, above, a, b: a * above + b * below,
     ),
     Distribution(
@@ -305,7 +310,7 @@ _FAMILIES = [
         log_density=_lognormal_log_density,
         sample=lambda g, size, mu, sigma: g.lognormal(mu, sigma, size),
         moments=lambda mu, s: (np.exp(mu + s**2 / 2), np.expm1(s**2) * np.exp(2 * mu + s**2)),
-        log_tails=lambda x, mu, sigma: _normal_log_tails(np.log(np.maximum(x, 0)), mu, sigma),
+        log_tails=lambda b, x, mu, sigma: _normal_log_tails(b, b.xp.log(b.xp.maximum(x, 0)), mu, sigma),
         quantile=lambda below, above, mu, sigma: np.exp(_normal_quantile(below, above, mu, sigma)),
     ),
     Distribution(
@@ -316,7 +321,7 @@ _FAMILIES = [
         log_density=lambda b, x, rate: b.xp.log(rate) - rate * x,
         sample=lambda g, size, rate: g.standard_exponential(size) / rate,
         moments=lambda rate: (1 / rate, 1 / rate**2),
-        log_tails=_exponential_log_tails,
+        log_tails=lambda b, x, rate: _with_complement(b, -rate * b.xp.maximum(x, 0)),
         quantile=lambda below, above, rate: (
             -_smaller_tail(below, above, lambda q: np.log1p(-q), np.log) / rate
         ),
@@ -331,10 +336,7 @@ _FAMILIES = [
         ),
         sample=lambda g, size, k, rate: g.standard_gamma(k, size) / rate,
         moments=lambda k, rate: (k / rate, k / rate**2),
-        log_tails=lambda x, k, rate: _logs(
-            NUMPY.special.gammainc(k, rate * np.maximum(x, 0)),
-            NUMPY.special.gammaincc(k, rate * np.maximum(x, 0)),
-        ),
+        log_tails=_gamma_log_tails,
         quantile=lambda below, above, k, rate: _smaller_tail(
             below,
             above,
@@ -350,8 +352,8 @@ _FAMILIES = [
         log_density=lambda b, x, p, q: _xlogy(b, p - 1, x) + _xlogy(b, q - 1, 1 - x) - b.special.betaln(p, q),
         sample=lambda g, size, a, b: g.beta(a, b, size),
         moments=lambda a, b: (a / (a + b), a * b / ((a + b) ** 2 * (a + b + 1))),
-        log_tails=lambda x, a, b: _logs(
-            NUMPY.special.betainc(a, b, np.clip(x, 0, 1)), NUMPY.special.betaincc(a, b, np.clip(x, 0, 1))
+        log_tails=lambda b, x, p, q: _logs(
+            b, b.special.betainc(p, q, b.xp.clip(x, 0, 1)), b.special.betaincc(p, q, b.xp.clip(x, 0, 1))
         ),
         quantile=lambda below, above, a, b: _smaller_tail(
             below,
@@ -368,7 +370,9 @@ _FAMILIES = [
         log_density=lambda b, x, loc, scale: -b.xp.abs(x - loc) / scale - b.xp.log(2 * scale),
         sample=lambda g, size, loc, scale: g.laplace(loc, scale, size),
         moments=lambda loc, scale: (loc, 2 * scale**2),
-        log_tails=_laplace_log_tails,
+        log_tails=lambda b, x, loc, scale: _symmetric_log_tails(
+            b, (x - loc) / scale, lambda z: z - math.log(2)
+        ),
         quantile=lambda below, above, loc, scale: (
             loc + scale * _symmetric_quantile(lambda q: np.log(2 * q), below, above)
         ),
@@ -383,8 +387,8 @@ _FAMILIES = [
         ),
         sample=lambda g, size, loc, scale: loc + scale * g.standard_cauchy(size),
         moments=lambda loc, scale: (math.nan, math.nan),
-        log_tails=lambda x, loc, scale: _logs(
-            np.arctan2(scale, loc - x) / math.pi, np.arctan2(scale, x - loc) / math.pi
+        log_tails=lambda b, x, loc, scale: _logs(
+            b, b.xp.arctan2(scale, loc - x) / math.pi, b.xp.arctan2(scale, x - loc) / math.pi
         ),
         quantile=lambda below, above, loc, scale: (
             loc + scale * _symmetric_quantile(lambda q: -1 / np.tan(math.pi * q), below, above)
@@ -398,8 +402,8 @@ _FAMILIES = [
         log_density=_student_log_density,
         sample=lambda g, size, df, loc, scale: loc + scale * g.standard_t(df, size),
         moments=_student_moments,
-        log_tails=lambda x, df, loc, scale: _logs(
-            NUMPY.special.stdtr(df, (x - loc) / scale), NUMPY.special.stdtr(df, (loc - x) / scale)
+        log_tails=lambda b, x, df, loc, scale: _logs(
+            b, b.special.stdtr(df, (x - loc) / scale), b.special.stdtr(df, (loc - x) / scale)
         ),
         quantile=lambda below, above, df, loc, scale: (
             loc + scale * _symmetric_quantile(lambda q: NUMPY.special.stdtrit(df, q), below, above)

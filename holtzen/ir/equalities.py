@@ -82,6 +82,11 @@ def may_have_atoms(node: Node) -> bool:
     return not is_real(node) or (not node.domain.atomless and any(map(_makes_atom, _arithmetic([node]))))
 
 
+def is_positive(node: Node) -> bool:
+    """Almost surely."""
+    return node.domain.low > 0 or (node.domain.low == 0 and not may_have_atoms(node))
+
+
 def without_ties(condition: Node) -> Node:
     """Drop the ties between smooth continuous values, which have probability zero."""
     graph, nodes = Graph(), ancestors([condition])

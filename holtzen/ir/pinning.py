@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from holtzen.ir.distributions import DISTRIBUTIONS
-from holtzen.ir.equalities import Survey, has_soft_mass, is_real, may_have_atoms
+from holtzen.ir.equalities import Survey, has_soft_mass, is_positive, is_real, may_have_atoms
 from holtzen.ir.errors import InputError, Span
 from holtzen.ir.graph import Graph, Operand
 from holtzen.ir.linear import linear_form
@@ -198,6 +198,10 @@ class _Pinner:
         elif node.op == "pow" and a.op == "const" and 0 < a.data != 1:
             value, rate = self._where_valid(demand, apply("lt", 0, value)), apply("log", a)
             self._then(demand, b, apply("div", apply("log", value), rate), apply("mul", value, rate))
+        elif node.op == "pow" and is_positive(a) and is_positive(b):
+            value = self._where_valid(demand, apply("lt", 0, value))
+            root = apply("pow", value, apply("div", 1, b))
+            self._then(demand, a, root, apply("div", apply("mul", b, value), root))
         elif node.op == "log":
             self._then(demand, a, apply("exp", value), apply("exp", apply("neg", value)))
         else:

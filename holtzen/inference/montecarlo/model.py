@@ -17,6 +17,7 @@ from holtzen.inference.integrand import Evaluation, Reader, Recording, summable
 from holtzen.inference.integrand.cases import TooManyCases, mixed_nodes
 from holtzen.inference.montecarlo.counts import with_counts_split
 from holtzen.inference.montecarlo.guidance import guidable
+from holtzen.inference.montecarlo.noise import with_noise_merged
 from holtzen.inference.montecarlo.sources import Draws, Guide, Simulator
 from holtzen.inference.montecarlo.thresholds import with_thresholds_as_flips
 from holtzen.inference.montecarlo.violations import has_moving_support, violation
@@ -194,10 +195,10 @@ class Model:
 
 def summed_model(subquery: SubQuery, resources: Resources) -> Model:
     """With as many finite draws summed out as will fit."""
-    for form in (
-        dict.fromkeys([with_thresholds_as_flips(with_counts_split(subquery)), subquery])
-        if resources.may_sum
-        else ()
+    if not resources.may_sum:
+        return Model(subquery, (), resources)
+    for form in dict.fromkeys(
+        [with_counts_split(with_thresholds_as_flips(with_noise_merged(subquery))), subquery]
     ):
         summed = summable(core_draws(form.observations))
         introduced = summed.difference(subquery.draws)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,22 @@ from holtzen.ir.weights import Array
 
 NEARNESS = np.array([[1e-6], [1e-8], [1e-10]])
 """Some distances from a point, at which to see whether an integral diverges there."""
+_DEPTHS = np.array([[50.0], [60.0], [610.0], [620.0]])
+"""The same from 0, in logs. An outer draw can be tiny, and `a / (a + b)` grows as `1 / b` until `b` is smaller."""
+_HEIGHTS = np.array([[1e50], [1e55], [1e60]])
 
 _RUNGS = np.array([1.0, 2.0, 3.0, 4.5, 7.0, 12.0, 22.0, 36.0])
 _FAINT = -33.0
 """The first panels reach to where the log density has fallen to this."""
+
+
+class Approach(NamedTuple):
+    t: Array
+    """Coordinates for each row, ever closer to a point."""
+    log_steps: Array
+    """Of the step in `t` that multiplies the distance to it by e."""
+    shallow: bool = False
+    """Whether floats keep it so far off that a pole just beyond the point can pass for one at it."""
 
 
 class Chart:
@@ -59,12 +71,11 @@ class Chart:
             sides.append(np.where(np.cumsum(faint, axis=0) - faint > 0, np.nan, t))
         return np.concatenate([*sides, np.zeros((1, self.rows))])
 
-    def approaches(self) -> list[tuple[Array, Array]]:
-        """For each end at which a power of the draw can diverge: coordinates ever closer to it, and the
-        log of the step in `t` that multiplies the distance to it by e."""
-        t = np.broadcast_to(np.arcsinh(0.1 / NEARNESS), (len(NEARNESS), self.rows))
+    def approaches(self) -> list[Approach]:
+        """To each end at which a power of the draw can diverge."""
+        t = np.broadcast_to(np.arcsinh(_HEIGHTS), (len(_HEIGHTS), self.rows))
         light = self.family.name in ("normal", "laplace")
-        return [] if light else [(t, np.zeros_like(t)), (-t, np.zeros_like(t))]
+        return [] if light else [Approach(side * t, np.zeros_like(t)) for side in (1, -1)]
 
 
 class _LogNormal(Chart):
@@ -95,9 +106,9 @@ class _Uniform(Chart):
     def edges(self, least_log: float = _FAINT) -> Array:
         return np.broadcast_to([[0.0], [1.0]], (2, self.rows))
 
-    def approaches(self) -> list[tuple[Array, Array]]:
+    def approaches(self) -> list[Approach]:
         """None if there are many rows, as some would then have a pole just outside their range."""
-        return [(NEARNESS, np.log(NEARNESS)), (1 - NEARNESS, np.log(NEARNESS))] * (self.rows == 1)
+        return [Approach(t, np.log(NEARNESS)) for t in (NEARNESS, 1 - NEARNESS)] * (self.rows == 1)
 
 
 class _Logarithmic(Chart):
@@ -105,8 +116,6 @@ class _Logarithmic(Chart):
 
     centre: Array
     width: Array
-    sides: tuple[int, ...]
-    """The directions in which the draw nears a finite end."""
 
     def _stretched(self, rows: Array, t: Array) -> tuple[Array, Array]:
         return self.centre[rows] + self.width[rows] * np.sinh(t), np.log(self.width[rows] * np.cosh(t))
@@ -117,15 +126,15 @@ class _Logarithmic(Chart):
     def limits(self) -> tuple[Any, Any]:
         return self._coordinate(LEAST_LOG), self._coordinate(-LEAST_LOG)
 
-    def approaches(self) -> list[tuple[Array, Array]]:
-        depths = 2 - np.log(NEARNESS)
-        ends = [self._coordinate(side * (depths + np.maximum(side * self.centre, 0))) for side in self.sides]
-        return [(t, -np.log(self.width * np.cosh(t))) for t in ends]
+    def _approach(self, u: Array) -> Approach:
+        t = self._coordinate(u)
+        return Approach(t, -np.log(self.width * np.cosh(t)))
+
+    def approaches(self) -> list[Approach]:
+        return [self._approach(-_DEPTHS)]
 
 
 class _Gamma(_Logarithmic):
-    sides = (-1,)
-
     def __init__(self, _: Distribution, parameters: Sequence[Array]) -> None:
         shape = parameters[0] if len(parameters) == 2 else np.ones_like(parameters[0])
         super().__init__(DISTRIBUTIONS["gamma"], (shape, parameters[-1]))
@@ -141,8 +150,6 @@ class _Gamma(_Logarithmic):
 
 
 class _Beta(_Logarithmic):
-    sides = (-1, 1)
-
     def __init__(self, family: Distribution, parameters: Sequence[Array]) -> None:
         super().__init__(family, parameters)
         a, b = (np.maximum(parameter, 1) for parameter in parameters)
@@ -159,6 +166,10 @@ class _Beta(_Logarithmic):
 
     def locate(self, x: Array) -> Array:
         return self._coordinate(np.log(x) - np.log1p(-x))
+
+    def approaches(self) -> list[Approach]:
+        upper = self._approach(2 - np.log(NEARNESS) + np.maximum(self.centre, 0))
+        return [*super().approaches(), upper._replace(shallow=True)]
 
 
 _CHARTS = {

@@ -19,6 +19,7 @@ from holtzen.ir.node import Node
 from holtzen.ir.weights import Rows
 
 _EXPECTED_ROUNDS = 6
+_WORK_PER_CUT = 2.0
 _AMPLE_WORK = 150_000
 """A single line is integrated with a fine first grid if that costs less than this."""
 _SPARING = THOROUGH._replace(tolerance=1e-8, first_splits=1, splits=2)
@@ -62,14 +63,19 @@ class Integral:
     @cached_property
     def _work_per_point(self) -> float:
         columns = sum(math.prod(t.shape) * (3 if t.moment else 1) for t in self._problem.targets)
-        return self._integrand.work(4096) / 4096 + work_per_point(columns)
+        return self._integrand.work(4096) / 4096 + work_per_point(columns) + self._work_on_pieces
+
+    @cached_property
+    def _work_on_pieces(self) -> float:
+        """Censored rows add no points, but each cuts up its draw at every one."""
+        return _WORK_PER_CUT * max(sum(level.kind == "pieces" for level in self.levels) - 2, 0)
 
     def _points(self, accuracy: Accuracy) -> float:
         return math.prod(_expected_points(level, accuracy) for level in self.levels)
 
     def least_work(self) -> float:
         """A bound on `work` that needs no compiling."""
-        return self._points(FRUGAL) * work_per_point(1)
+        return self._points(FRUGAL) * (work_per_point(1) + self._work_on_pieces)
 
     def work(self) -> float:
         return self._points(self._accuracy) * self._work_per_point + _EXPECTED_ROUNDS * WORK_PER_CALL * len(

@@ -7,10 +7,11 @@ import numpy as np
 from holtzen.inference.numeric.adaptive import Integrand
 from holtzen.inference.numeric.amounts import Amounts, joined
 from holtzen.inference.numeric.batches import Batch
-from holtzen.inference.numeric.charts import NEARNESS, chart_of
+from holtzen.inference.numeric.charts import NEARNESS, Approach, chart_of
 from holtzen.inference.numeric.levels import Level
 from holtzen.inference.numeric.pieces import LEAST_LOG
 from holtzen.inference.numeric.roots import find_roots
+from holtzen.inference.protocol import Decline
 from holtzen.ir.weights import Array
 
 _CLOSEST = 1e-12
@@ -61,19 +62,22 @@ class Course:
         for pole in self.chart.locate(self._batch.points(self._level.poles)):
             distances = NEARNESS * np.maximum(np.abs(pole), 1)
             pole = np.where((pole >= low) & (pole <= high), pole, np.nan)
-            approaches += [(pole + side * distances, np.log(distances)) for side in (-1, 1)]
+            approaches += [Approach(pole + side * distances, np.log(distances)) for side in (-1, 1)]
         found, owners = [], []
-        for t, log_steps in approaches:
+        for t, log_steps, shallow in approaches:
             rows = np.flatnonzero(((t > low) & (t < high)).all(axis=0))
             if len(rows):
                 values = integrand(np.tile(rows, len(t)), t[:, rows].ravel()).times(
                     log_steps[:, rows].ravel()
                 )
-                rises = np.diff(values.logs.reshape(len(t), len(rows), -1), axis=0)
+                logs, ratios = (part.reshape(len(t), len(rows), -1) for part in values)
+                rises = np.diff(logs, axis=0)
                 # One rise alone could come from a zero of the queried number at the farther point.
-                endless = ((rises > _LEVEL) & (rises - rises[..., weight_columns] > 0.1)).all(axis=0)
-                signs = values.ratios[-len(rows) :]
-                signs = np.where(np.abs(signs) > _ONE_SIGNED, signs, np.nan)
+                rising = (rises > _LEVEL) & (rises - rises[..., weight_columns] > 0.1)
+                endless = rising[0] & (rising[1:] | ~np.isfinite(ratios[2:])).all(axis=0)
+                if shallow and (endless.any(axis=0) & (~endless & np.isfinite(rises[0])).any(axis=0)).any():
+                    raise Decline("it cannot tell whether a moment diverges")
+                signs = np.where(np.abs(ratios[1]) > _ONE_SIGNED, ratios[1], np.nan)
                 found.append(Amounts(np.full(endless.shape, -np.inf), np.where(endless, signs * np.inf, 0)))
                 owners.append(rows)
         return joined(found).by_owner(np.concatenate(owners), self._batch.size) if found else None

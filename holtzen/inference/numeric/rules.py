@@ -33,7 +33,9 @@ def _flattened(values: Array, logs: Array) -> Rule:
 def by_moments(level: Level, batch: Batch, with_variance: bool) -> Rule:
     """The mean, or two points a deviation from it, are exact for a polynomial of degree one, or two."""
     mean, variance = level.draw.data.moments(*batch.numbers(level.draw.args))
-    values = mean + np.sqrt(variance) * np.array([[-1], [1]] if with_variance else [[0]])
+    # A variance overflows before its mean does, and must not give a positive draw two signs.
+    deviation = np.where(np.isinf(variance) & (level.draw.domain.low >= 0), mean, np.sqrt(variance))
+    values = mean + deviation * np.array([[-1], [1]] if with_variance else [[0]])
     return _flattened(values, np.full(values.shape, -np.log(len(values))))
 
 
