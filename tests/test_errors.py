@@ -33,7 +33,6 @@ REFUSALS = [
     ("x = {[1] if flip(0.5) else (1,)}\n", "1:5", "unhashable"),
     ("x = {**[(1, 2)]}\n", "1:5", "not a mapping"),
     ("x = round([normal(0, 1)])\n", "1:5", "TypeError"),
-    ("x = [0] * poisson(3)\n", "1:5", "no bound"),
     ("for x in None:\n    pass\n", "1:10", "not iterable"),
     ("x = unif(0, 1) + 'a'\n", "1:5", "TypeError"),
     ("def f(a):\n    return a\nx = f(1, 2)\n", "3:5", "takes 1 arguments"),

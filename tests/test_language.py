@@ -46,6 +46,7 @@ for _ in range(4):
         case 1 if x: break
     x += 1
 """,
+    "a random range is no list": "r = range(unif(0, 3))\nx = r == [0, 1], r == range(2), isinstance(r, list), str(r)",
     "recursion to a random depth": "def f(n):\n    return n if n < 2 else f(n - 1) + f(n - 2)\nx = f(unif(0, 7))",
     "a loop that ends by itself": "a, b = unif(1, 12), unif(1, 12)\nwhile b:\n    a, b = b, a % b\nx = a",
     "a return through two loops": """

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from functools import partial
 
 from holtzen.frontend import mappings, sequences, streams
 from holtzen.frontend.calls import functions, native
 from holtzen.frontend.comparing import by_type, has_type, precedes, truth
-from holtzen.frontend.counting import open_range
+from holtzen.frontend.counting import iterable, length_of_range, new_range
 from holtzen.frontend.iteration import (
     each,
     entries_of,
@@ -22,9 +21,9 @@ from holtzen.frontend.iteration import (
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.mathematics import fold, numeric, rounded, truncate
 from holtzen.frontend.merging import select
-from holtzen.frontend.native import FrozenSet, by_cases, call_native, for_each_option, natively
+from holtzen.frontend.native import FrozenSet, call_native, for_each_option, natively
 from holtzen.frontend.operations import NONE_TYPE, binary, unary
-from holtzen.frontend.scalars import GUARD_IT, integer, less, operate
+from holtzen.frontend.scalars import GUARD_IT
 from holtzen.frontend.sizes import (
     formatted,
     modular_power,
@@ -43,19 +42,19 @@ from holtzen.frontend.values import (
     Entries,
     Function,
     List,
+    Range,
     Stream,
     Value,
-    plain,
     type_name,
 )
 from holtzen.ir.node import Node
-
-_MOST_UNROLLED_IN_A_SUMMARY = 16
 
 
 def _length(m: Machine, value: Value, /) -> Value:
     if type(value) in (str, tuple, range):
         return call_native(m, len, value)
+    if type(value) is Range:
+        return length_of_range(m, value)
     if type(value) is Choice:
         return for_each_option(m, value, partial(_length, m))
     if type(value) is Node and not value.domain.numeric:
@@ -65,29 +64,8 @@ def _length(m: Machine, value: Value, /) -> Value:
     return length_of(m, value.value if isinstance(value, Container) else entries_of(m, value))
 
 
-def _range(m: Machine, first: Value, /, *rest: Value) -> Value:
-    args = [integer(m, arg, "an argument of range()") for arg in (first, *rest)]
-    if Node not in map(type, args) or len(args) > 3:
-        return call_native(m, range, *args)
-    start, stop, step = (0, first, 1) if not rest else (*args, 1)[:3]
-    if type(step) is Node:
-        return by_cases(m, "the step of range()", step, partial(_range, m, start, stop))
-    call_native(m, range, 0, 0, step)
-    low, high = (start, stop) if step > 0 else (stop, start)
-    extent = m.graph.apply("sub", high, low)
-    if extent.domain.high > (
-        _MOST_UNROLLED_IN_A_SUMMARY if m.summaries and m.iterated == m.span else sys.float_info.max
-    ):
-        return open_range(m, start, stop, step)
-    m.spend(extent.domain.high // abs(step))
-    entries = Entries()
-    for offset in range(0, extent.domain.high, abs(step)):
-        entries.add(less(m, offset, plain(extent)), operate(m, "add" if step > 0 else "sub", start, offset))
-    return List(entries, m.now)
-
-
 def _sum(m: Machine, items: Value, /, start: Value = 0) -> Value:
-    if type(items) is Stream:
+    if type(items := iterable(m, items)) is Stream:
         items, start = _running_total(m, items, start)
     entries = entries_of(m, items)
     if {type(start), *map(type, entries)} <= NUMBERS:
@@ -199,7 +177,7 @@ BUILTINS: dict[str, Value] = {
             "next": _next,
             "pow": _power,
             "print": lambda m, *_, **__: None,
-            "range": _range,
+            "range": new_range,
             "reversed": streams.backwards,
             "set": lambda m, items=(), /: mappings.new_set(m, items),
             "sorted": lambda m, items, /, *, key=None, reverse=False: List(

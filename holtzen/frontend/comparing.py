@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from functools import partial
 
+from holtzen.frontend.counting import length_of_range
 from holtzen.frontend.iteration import any_present, entries_of, length_of, packed
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import select
-from holtzen.frontend.native import by_cases, for_each_option, is_concrete
+from holtzen.frontend.native import by_cases, for_each_option, is_concrete, natively
 from holtzen.frontend.plans import Unsummarised
 from holtzen.frontend.scalars import less, operate
 from holtzen.frontend.sizes import spend_on_items
@@ -21,6 +23,7 @@ from holtzen.frontend.values import (
     Dict,
     Entries,
     List,
+    Range,
     Set,
     Value,
     View,
@@ -43,6 +46,8 @@ def truth(machine: Machine, value: Value) -> Condition:
             result = plain(machine.graph.pick(value, [bool(option) for option in value.domain.values]))
     elif kind in SCALARS or kind is tuple or kind is range:
         result = bool(value)
+    elif kind is Range:
+        result = less(machine, 0, length_of_range(machine, value))
     elif kind is Choice:
         result = for_each_option(machine, value, partial(truth, machine))
     elif kind is View or isinstance(value, Container):
@@ -64,8 +69,10 @@ def equal(machine: Machine, a: Value, b: Value) -> Condition:
     elif (_is_set_like(a) and _is_set_like(b)) or (type(a) is Dict and type(b) is Dict):
         a, b = (View(side, "items") if type(side) is Dict else side for side in (a, b))
         result = machine.both(is_subset(machine, a, b), is_subset(machine, b, a))
+    elif type_name(a) == type_name(b) == "range":
+        result = natively(machine, "== on ranges", operator.eq, a, b)
     else:
-        result = a is b or (type(a) is range and a == b)
+        result = a is b
     return result
 
 

@@ -88,12 +88,15 @@ class Evaluation:
             statements=machine.statements, predicates=final, names=self._asker.names(), halted=False
         )
 
-    def asked(self, queries: Sequence[Source] | None, given: Sequence[Source]) -> Program:
+    def asked(
+        self, queries: Sequence[Source] | None, given: Sequence[Source], tabulated: bool = True
+    ) -> Program:
         """The program with more evidence and with queries, which by default are about every random variable.
 
         Its checks are only those that the questions add.
         """
         machine, asker, program = self._machine, self._asker, self.program._replace(halted=True)
+        asker.tabulates = tabulated
         with self._guarded(), machine.trial() as trial:
             trial.observations.extend(program.observations)
             machine.cuts = list(program.cuts)

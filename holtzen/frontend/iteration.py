@@ -8,6 +8,7 @@ from functools import partial
 from operator import is_
 from typing import Any
 
+from holtzen.frontend.counting import iterable
 from holtzen.frontend.machine import Exit, Jump, Machine
 from holtzen.frontend.merging import flattened, merge, merge_entries, select
 from holtzen.frontend.native import for_each_option
@@ -24,6 +25,7 @@ from holtzen.frontend.values import (
     Entries,
     List,
     Maybe,
+    Range,
     Set,
     Stream,
     Value,
@@ -59,7 +61,7 @@ def foresee(machine: Machine, value: Value) -> None:
 
 def each(machine: Machine, value: Value, body: Body) -> Jump | None:
     """Call `body` on each item, on the runs that have it, until it jumps."""
-    kind, place = type(value), 0
+    kind, place = type(value := iterable(machine, value)), 0
     if kind is range or kind is tuple:
         for item in value:
             machine.spend(1)
@@ -87,7 +89,7 @@ def may_be_iterator(machine: Machine, value: Value) -> bool:
 
 def iterator(machine: Machine, value: Value) -> Value:
     """Python's `iter`."""
-    if type(value) is Stream:
+    if type(value := iterable(machine, value)) is Stream:
         return value
     if may_be_iterator(machine, value):
         return for_each_option(machine, value, partial(iterator, machine))
@@ -260,7 +262,7 @@ def _drain(machine: Machine, source: Stream, body: Body) -> Jump | None:
 
 def entries_of(machine: Machine, value: Value) -> Entries:
     """The items that iterating over `value` gives. The result must not be changed."""
-    if isinstance(value, List):
+    if isinstance(value := iterable(machine, value), List):
         return value.value
     kind = type(value)
     if kind is tuple or kind is str:
@@ -289,7 +291,7 @@ def entries_of(machine: Machine, value: Value) -> Entries:
 
 def listed(machine: Machine, value: Value) -> Value:
     """An iterator or a range as a list, so that CPython gets no more items than were paid for."""
-    return List(entries_of(machine, value), machine.now) if type(value) in (Stream, range) else value
+    return List(entries_of(machine, value), machine.now) if type(value) in (Stream, range, Range) else value
 
 
 def _entries_of_choice(machine: Machine, choice: Choice) -> Entries:

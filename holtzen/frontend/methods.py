@@ -33,6 +33,7 @@ from holtzen.frontend.values import (
     Function,
     List,
     Module,
+    Range,
     Value,
     View,
     type_name,
@@ -218,7 +219,7 @@ def attribute(machine: Machine, value: Value, name: str) -> Value:
         return native(name, str.maketrans)
     if type(value) is Function and name in {**_METHODS, **_SCALAR_TYPES}.get(value.name, ()):
         return Function(name, partial(_unbound_method, value.name, name))
-    if type(value) is range and name in ("start", "stop", "step"):
+    if type(value) in (range, Range) and name in ("start", "stop", "step"):
         return getattr(value, name)
     table = _METHODS.get(type_name(value), {})
     method = _scalar_method(name) if type(value) in ATOMS and name in _SCALAR_METHODS else table.get(name)

@@ -12,6 +12,7 @@ import numpy as np
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import flattened
 from holtzen.frontend.sizes import PastLimit, spend_on_items, spend_on_result
+from holtzen.frontend.tails import without_tail
 from holtzen.frontend.values import (
     SCALARS,
     Choice,
@@ -19,6 +20,7 @@ from holtzen.frontend.values import (
     Dict,
     Entries,
     List,
+    Range,
     Set,
     Value,
     View,
@@ -102,6 +104,9 @@ def freeze(machine: Machine, value: Value, nodes: dict[Node, None]) -> Callable[
         read = freeze(machine, selector if selector.op != "const" else selector.data, nodes)
         options = [freeze(machine, option, nodes) for option in value.options]
         return lambda assignment: options[selector.domain.position(read(assignment))](assignment)
+    if type(value) is Range:
+        ends = freeze(machine, (value.start, value.stop, value.step), nodes)
+        return lambda assignment: range(*ends(assignment))
     if type(value) is View:
         source = freeze(machine, value.source, nodes)
         return lambda assignment: _Viewed(getattr(source(assignment), value.part)())
@@ -145,7 +150,7 @@ def by_cases(machine: Machine, name: str, value: Value, use: Callable[[Any], Val
     """Apply `use` to each CPython value that `value` can take, and merge the results."""
     found: dict[Node, None] = {}
     thaw = freeze(machine, value, found)
-    nodes = list(found)
+    nodes = [without_tail(machine, node) for node in found]
     count = math.prod(node.domain.size for node in nodes)
     if not 0 < count <= MOST_LISTED:
         kind = f"more than {MOST_LISTED:,} combinations of values" if count else "infinitely many values"
@@ -158,7 +163,7 @@ def by_cases(machine: Machine, name: str, value: Value, use: Callable[[Any], Val
 
     def arm(values: Sequence[Any]) -> Value:
         if len(values) == len(nodes):
-            return use(call_native(machine, thaw, dict(zip(nodes, values, strict=True))))
+            return use(call_native(machine, thaw, dict(zip(found, values, strict=True))))
         node = nodes[len(values)]
         return machine.split(node, [partial(arm, (*values, option)) for option in node.domain.values])
 

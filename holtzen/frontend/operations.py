@@ -8,6 +8,7 @@ from functools import partial
 
 from holtzen.frontend import mappings, sequences
 from holtzen.frontend.comparing import occurs
+from holtzen.frontend.counting import iterable
 from holtzen.frontend.iteration import entries_of, listed, packed, search, tuple_of
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import flattened
@@ -23,6 +24,7 @@ from holtzen.frontend.values import (
     Entries,
     Function,
     List,
+    Range,
     Set,
     Stream,
     Value,
@@ -117,7 +119,7 @@ def in_place(machine: Machine, name: str, a: Value, b: Value) -> Value:
 
 def contains(machine: Machine, item: Value, source: Value) -> Condition:
     result: Condition
-    if isinstance(source, Dict | Set):
+    if isinstance(source := iterable(machine, source), Dict | Set):
         result = mappings.contains(machine, source, item)
     elif type(source) is View and source.part == "keys":
         result = mappings.contains(machine, source.source, item)
@@ -147,11 +149,11 @@ def subscript(machine: Machine, source: Value, index: Value) -> Value:
         return for_each_option(machine, index, partial(subscript, machine, source))
     if kind is Choice:
         return for_each_option(machine, source, lambda option: subscript(machine, option, index))
-    if isinstance(source, List) or kind is tuple:
+    if isinstance(source, List) or kind is tuple or (kind is Range and source.items):
         entries = entries_of(machine, source)
         column = machine.columns.take(entries, index) if machine.columns and type(index) is Node else None
         return sequences.get_item(machine, entries, index) if column is None else column
-    if kind is range or is_text(source):
+    if kind in (range, Range) or is_text(source):
         return natively(machine, "indexing", operator.getitem, source, index)
     machine.fail(f"TypeError: {type_name(source)!r} object is not subscriptable")
 
@@ -166,7 +168,7 @@ def sliced(machine: Machine, source: Value, bounds: tuple[Value, Value, Value]) 
             spend_on_items(machine, len(part := call_native(machine, source.__getitem__, slice(*bounds))))
             return part
         return tuple_of(machine, sequences.get_slice(machine, Entries(source), *bounds))
-    if type(source) is not range and not is_text(source):
+    if type(source) not in (range, Range) and not is_text(source):
         machine.fail(f"TypeError: {type_name(source)!r} object cannot be sliced")
     return natively(machine, "slicing", lambda whole, *ends: whole[slice(*ends)], source, *bounds)
 

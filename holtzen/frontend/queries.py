@@ -19,9 +19,10 @@ from holtzen.frontend.predicates import Predicate
 from holtzen.frontend.scopes import Frame, Globals, Scope
 from holtzen.frontend.states import require_known_states
 from holtzen.frontend.syntax import brace_name, parse_expression
+from holtzen.frontend.tails import is_left_by_a_loop, without_tail
 from holtzen.frontend.values import ATOMS, UNBOUND, Choice, Container, Dict, List, Set, Value, type_name
 from holtzen.ir.errors import InputError, Source, Span
-from holtzen.ir.node import TRUE, Node, ancestors
+from holtzen.ir.node import TRUE, Node
 from holtzen.ir.program import Formula, Query, QueryKind
 
 _MOMENTS: dict[str, QueryKind] = {"E": "mean", "Var": "variance", "MAP": "map"}
@@ -35,6 +36,8 @@ class Asker:
         self.machine = machine
         self.globals = variables
         self.network = network
+        self.tabulates = True
+        """Whether the answers are to be tables rather than draws."""
         self._spellings = {ast.dump(predicate.tree): predicate.name for predicate in predicates}
         self._assigned = variables.assigned()
         self._model = machine.span.source
@@ -131,13 +134,15 @@ class Asker:
         found: dict[Node, None] = {}
         thaw = freeze(self.machine, value, found)
         nodes = tuple(found)
-        unlisted = [node for node in nodes if not node.domain.size and not _is_left_by_a_loop(node)]
-        if unlisted and (kind == "map" or type(value) is not Node):
-            what = "MAP" if kind == "map" else "a joint distribution"
-            advice = "Ask for the distribution of each such value by itself, or bound it, as in min(n, 100)."
-            raise InputError(f"{what} needs values that are finite in number", span, advice)
+        if self.tabulates and (kind == "map" or type(value) is not Node):
+            self.machine.graph.span = span
+            nodes = tuple([without_tail(self.machine, node) for node in nodes])
+            if not all(node.domain.size or is_left_by_a_loop(node) for node in nodes):
+                what = "MAP" if kind == "map" else "a joint distribution"
+                advice = "Ask for the distribution of each such value by itself, or round it to an integer."
+                raise InputError(f"{what} needs values that can be listed", span, advice)
         return Query(
-            text, kind, nodes, span, assemble=lambda values: thaw(dict(zip(nodes, values, strict=True)))
+            text, kind, nodes, span, assemble=lambda values: thaw(dict(zip(found, values, strict=True)))
         )
 
     def _number(self, value: Value) -> Value:
@@ -201,11 +206,6 @@ class Asker:
         return {
             cell.value: name for name, cell in reversed(self._assigned.items()) if type(cell.value) is Node
         }
-
-
-def _is_left_by_a_loop(node: Node) -> bool:
-    """Then the loop's states list its values, though its domain does not."""
-    return node.domain.kind != "real" and any(own.op == "invoke" for own in ancestors([node]))
 
 
 def _has_fixed_places(container: Container) -> bool:

@@ -10,12 +10,12 @@ from holtzen.frontend.comparing import equal
 from holtzen.frontend.iteration import entries_of, length_of, packed, unpacked
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.merging import merge, select
-from holtzen.frontend.native import by_cases, call_native, is_concrete
+from holtzen.frontend.native import EndlessCases, by_cases, call_native, is_concrete
 from holtzen.frontend.plans import Forgotten
 from holtzen.frontend.scalars import GUARD_IT, clamp, integer, less, operate
 from holtzen.frontend.sizes import spend_on_items
+from holtzen.frontend.tails import without_tail
 from holtzen.frontend.values import Condition, Entries, List, Value, unwrap
-from holtzen.ir.errors import InputError
 from holtzen.ir.node import Node
 
 
@@ -207,10 +207,11 @@ def set_slice(
 
 def repeated(machine: Machine, entries: Entries, times: Value) -> Entries:
     times = integer(machine, times, "the number of repeats")
+    times = without_tail(machine, times) if type(times) is Node and times.domain.high == math.inf else times
     most = times.domain.high if type(times) is Node else times
     if most == math.inf:
         cause = "a list cannot be repeated a number of times that has no bound"
-        raise InputError(cause, machine.span, "Give it one, as in min(n, 100).")
+        raise EndlessCases(cause, machine.span, "Give it one, as in min(n, 100).")
     if not entries:
         return Entries()
     machine.spend(max(0, most) * len(entries))

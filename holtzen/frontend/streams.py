@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from operator import is_
 
+from holtzen.frontend import counting
 from holtzen.frontend.calls import call
 from holtzen.frontend.comparing import truth
 from holtzen.frontend.iteration import (
@@ -24,7 +25,7 @@ from holtzen.frontend.machine import Exit, Jump, Machine
 from holtzen.frontend.native import for_each_option
 from holtzen.frontend.scalars import integer, operate
 from holtzen.frontend.sequences import get_item
-from holtzen.frontend.values import Choice, Entries, List, Set, Stream, Value, type_name
+from holtzen.frontend.values import Choice, Entries, List, Range, Set, Stream, Value, type_name
 
 _UNEVEN = "ValueError: the arguments of zip() differ in length"
 
@@ -72,6 +73,8 @@ def backwards(m: Machine, items: Value, /) -> Value:
         return for_each_option(m, items, partial(backwards, m))
     if type(items) is range or type(items) is tuple:
         return iterator(m, items[::-1])
+    if type(items) is Range:
+        return backwards(m, items.items) if items.items else iterator(m, counting.reversed_range(m, items))
     if isinstance(items, Stream | Set):
         m.fail(f"TypeError: {type_name(items)!r} object is not reversible", "Make it a list first.")
     entries = entries_of(m, items).clone()
@@ -102,6 +105,7 @@ def _until_exit(m: Machine, run: Callable[[Exit], Value]) -> Jump | None:
 def zipped(m: Machine, *sources: Value, strict: Value = False) -> Value:
     if not sources:
         return iterator(m, ())
+    sources = tuple([counting.iterable(m, source) for source in sources])
     if any(type(source) is Stream or may_be_iterator(m, source) for source in sources):
         feed = partial(_zip_strictly, truth(m, strict)) if strict is not False else _zip_iterators
         return stream(m, partial(feed, m, [iterator(m, source) for source in sources]), *sources)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from holtzen.ir.errors import Span
 from holtzen.ir.node import Node
 
 Value = Any
@@ -115,6 +116,18 @@ class View:
     def __init__(self, source: Dict, part: str) -> None:
         self.source = source
         self.part = part
+
+
+class Range:
+    """A `range` with a random end."""
+
+    __slots__ = ("items", "span", "start", "step", "stop")
+
+    def __init__(self, start: Value, stop: Value, step: int, span: Span, items: List | None = None) -> None:
+        self.start, self.stop, self.step = start, stop, step
+        self.span = span
+        self.items = items
+        """Unless there may be too many to list."""
 
 
 class Choice:

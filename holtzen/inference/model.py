@@ -67,25 +67,31 @@ class Model:
         twin.read()
         return twin
 
-    def program(self, queries: Sequence[Source] | None, given: Sequence[Source]) -> Program:
+    def program(
+        self, queries: Sequence[Source] | None, given: Sequence[Source], tabulated: bool = True
+    ) -> Program:
         # A loop that one question has had cut short is whole again for the next.
         if self.plans.failures != self._own_plans.failures:
             self.plans = self._own_plans
             self.read()
         while True:
             with suppress(ReadAgain):
-                return self._checked(self.evaluation.asked(queries, given))
+                return self._checked(self.evaluation.asked(queries, given, tabulated))
             self._read()
 
-    def asked(self, queries: Sequence[Source] | None, given: Sequence[Source]) -> Pipeline:
-        program = self.program(queries, given)
+    def asked(
+        self, queries: Sequence[Source] | None, given: Sequence[Source], tabulated: bool = True
+    ) -> Pipeline:
+        program = self.program(queries, given, tabulated)
         arguments = program, self.evaluation.start, self.planner, self.possibility, self.options.tolerance
         if not (program.cuts or program.adversarial or invocations(program.observations)):
             return Pipeline(*arguments)
         from holtzen.inference.loops.pipeline import LoopPipeline
 
         def reread(change: Callable[[Plans], None], again: Sequence[Query]) -> Pipeline:
-            return self.under(change).asked([Source("<query>", query.text) for query in again], given)
+            return self.under(change).asked(
+                [Source("<query>", query.text) for query in again], given, tabulated
+            )
 
         if not program.cuts:
             return LoopPipeline(*arguments, reread)

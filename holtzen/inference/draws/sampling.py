@@ -39,7 +39,7 @@ Drawn = tuple[list[Array], str, str, float]
 def sample(
     model: Model, expressions: Sequence[Source] | None, given: Sequence[Source], count: int, seed: int | None
 ) -> Draws:
-    program = model.asked(expressions, given).uncut().program
+    program = model.asked(expressions, given, tabulated=False).uncut().program
     _require_drawable(model, program, count)
     nodes = list(dict.fromkeys(node for query in program.queries for node in query.nodes))
     evidence = [own.holds for own in program.observations if own.holds is not TRUE]
@@ -179,7 +179,12 @@ def _array(values: Iterable[Any]) -> Array:
 
 
 def _column(query: Query, scalars: list[Array], count: int) -> Array:
-    if len(scalars) == 1 and query.nodes[0].domain.numeric and not query.nodes[0].domain.listed:
+    if (
+        len(scalars) == 1
+        and query.nodes[0].domain.numeric
+        and not query.nodes[0].domain.listed
+        and value_of(query, [0]) == 0
+    ):
         return scalars[0]
     rows = list(zip(*(own.tolist() for own in scalars), strict=True)) or [()] * count
     return _array(value_of(query, row) for row in rows)

@@ -7,10 +7,12 @@ from functools import partial
 from typing import NoReturn
 
 from holtzen.frontend.plans import FIRST_DEPTH, Plans
+from holtzen.frontend.tails import LONG_TAIL
 from holtzen.frontend.unrolling import MOST_RANDOM_ITERATIONS
 from holtzen.inference.loops.pipeline import LoopPipeline, Rereading
 from holtzen.inference.pipeline import Pipeline
 from holtzen.inference.precision import NUMERIC_ERROR
+from holtzen.inference.questions.base import CUT_OFF, NEGLIGIBLE_IF_SAMPLED
 from holtzen.inference.results import Answer, Result
 from holtzen.ir.errors import ImpossibleEvidence, NoAnswer
 from holtzen.ir.graph import Graph
@@ -18,7 +20,6 @@ from holtzen.ir.procedures import invocations, is_return
 from holtzen.ir.program import Program, Query
 
 _NEGLIGIBLE = 1e-12
-_NEGLIGIBLE_IF_SAMPLED = 1e-4
 _AGREEMENT = 1e-8
 
 
@@ -34,7 +35,7 @@ class CutPipeline(Rereading):
         program, graph = self.program, Graph()
         first, *_ = places = [cut.place for cut in program.cuts]
         lost = graph.any_of(graph.negate(program.observations[place].holds) for place in places)
-        query = Query("cut off", "probability", (lost,), program.cuts[0].span, "cut off", {"cut off": lost})
+        query = Query(CUT_OFF, "probability", (lost,), program.cuts[0].span, CUT_OFF, {CUT_OFF: lost})
         kept = [own for at, own in enumerate(program.observations) if at < first or is_return(own.holds)]
         loose = self._as_it_is(
             program._replace(observations=kept, queries=[query], statements=[], predicates={})
@@ -52,7 +53,7 @@ class CutPipeline(Rereading):
             yield (
                 pipeline._as_it_is(pipeline.program),
                 chance,
-                chance <= (_NEGLIGIBLE_IF_SAMPLED if lost.method == "sampled" else _NEGLIGIBLE),
+                chance <= (NEGLIGIBLE_IF_SAMPLED if lost.method == "sampled" else _NEGLIGIBLE),
             )
             if depth >= MOST_RANDOM_ITERATIONS or (before < 1 and before / 1.5 < chance < 0.5):
                 return
@@ -119,6 +120,10 @@ class CutPipeline(Rereading):
 
     def _refusal(self) -> NoAnswer:
         cut = self.program.cuts[0]
+        if cut.reason == LONG_TAIL:
+            return NoAnswer(
+                cut.reason, cut.span, "Use arithmetic and comparisons on it, or bound it with min()."
+            )
         cause = f"this does not end soon enough to be unrolled, and it cannot be summarised: {cut.reason}"
         return NoAnswer(
             cause, cut.span, "Keep only numbers, and lists of a fixed length, from round to round."

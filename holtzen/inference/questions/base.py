@@ -28,6 +28,8 @@ _RELATIVE = 10
 """A probability's half-width is at most this many tolerances, times the probability."""
 DEVIATIONS = 5
 """A moment's half-width is at most this many tolerances, times the posterior deviation."""
+CUT_OFF, NEGLIGIBLE_IF_SAMPLED = "cut off", 1e-4
+"""The text of the query for the runs that a cut loses. To know that their chance is below this is enough."""
 
 
 def short(fraction: Fraction | int | None) -> Fraction | None:
@@ -114,7 +116,8 @@ class Probability(Question):
         return question
 
     def widest(self, values: Array, *solved: Table) -> Array | float:
-        return np.asarray(self.tolerance * np.minimum(1, _RELATIVE * values))
+        enough = NEGLIGIBLE_IF_SAMPLED / 2 if self.query.text == CUT_OFF else 0
+        return np.asarray(np.maximum(self.tolerance * np.minimum(1, _RELATIVE * values), enough))
 
     def exactly(self, *solved: Table) -> Sequence[Any] | None:
         exact = tables.exact_probabilities(solved[0])

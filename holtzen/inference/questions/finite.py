@@ -17,6 +17,7 @@ from holtzen.inference.protocol import Table
 from holtzen.inference.questions.base import Probability, Question, short
 from holtzen.inference.results import Answer, Outcome
 from holtzen.inference.runs import Derived, derive
+from holtzen.inference.solver import Posterior
 from holtzen.ir.domain import identity
 from holtzen.ir.errors import NoAnswer
 from holtzen.ir.node import RANDOM_OPS, Node, ancestors
@@ -151,12 +152,29 @@ class Mode(Distribution):
         return Answer(self.query.text, numbers.method, *best[1:], most_probable=best.value, kind="map")
 
 
+def _with_best(table: Table) -> Table:
+    """The heaviest cell against the rest. Where no engine could search for it, it is read off the table."""
+    if table.best:
+        return table
+    chances = tables.probabilities(table)
+    best = np.unravel_index(chances.sum(axis=-1).argmax(), chances.shape[:-1])
+    with np.errstate(divide="ignore"):
+        logs = np.log([np.maximum(1 - chances[best], 0), chances[best]])
+    return Table(logs, best=tuple(map(int, best)))
+
+
 class WideMode(Probability):
     """The most probable value, where the table is too large to list."""
 
     def __init__(self, query: Query, tolerance: float) -> None:
         super().__init__(query, tolerance)
-        self.fallback = [Target(query.nodes, None, "best")]
+        self.preferred = [Target(query.nodes, None, "best")]
+        fits = math.prod(self.preferred[0].shape) <= MOST_TABLE_CELLS
+        self.fallback = [Target(query.nodes)] if fits else self.preferred
+
+    def bind(self, posterior: Posterior) -> None:
+        super().bind(posterior)
+        self.joints = [derive(_with_best, *self.joints)]
 
     def answer(self, numbers: Derived[Array], scenarios: Scenarios) -> Answer:
         positions = scenarios.estimate(self.joints[0]).best

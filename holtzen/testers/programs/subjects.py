@@ -75,7 +75,7 @@ class _Solver(Compiled):
         super().__init__(model, data=data, engines=engines)
 
     def parsed(self, expression: str) -> Residue:
-        return self._model.program([Source("<on>", expression)], ())
+        return self._model.program([Source("<on>", expression)], (), tabulated=False)
 
 
 class Program:

@@ -96,7 +96,7 @@ def _listing(program: Program) -> Listing:
     nodes = program.query.nodes
     if all(node.domain.listed for node in nodes):
         return _whole(program)
-    if program.has_loops:
+    if program.has_loops or not program.size and nodes[1:]:
         with suppress(NoAnswer):
             return _whole(program)
     domain = nodes[0].domain
