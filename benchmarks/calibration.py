@@ -5,8 +5,6 @@
 Each truth comes from a closed form or a grid, with none of holtzen involved.
 """
 
-from __future__ import annotations
-
 import argparse
 import math
 import sys

@@ -110,6 +110,6 @@ def _judge(contender: Contender, benchmark: Benchmark, run: process.Run) -> str 
         return f"failed with status {run.status}"
     try:
         contender.answers = contender.read_answers(run.output)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return "unreadable output"
     return find_fault(benchmark.queries, contender.answers, contender.must_be_exact)

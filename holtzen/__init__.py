@@ -3,8 +3,6 @@
 `from holtzen import *` gives a model its language. The rest is reached as `holtzen.infer` and so on.
 """
 
-from __future__ import annotations
-
 from importlib import import_module
 
 TYPE_CHECKING = False

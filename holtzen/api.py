@@ -1,13 +1,11 @@
 """The Python interface. Each command has a function of the same name."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from holtzen.frontend.predicates import read_predicates
 from holtzen.frontend.syntax import read_source
@@ -31,7 +29,7 @@ Predicates = File | Iterable[File]
 Rows = Any
 """A DataFrame, a dict of columns, or a list of dicts."""
 Seconds = float | None
-T = TypeVar("T")
+
 
 DEFAULT_TOLERANCE = 0.01
 DEFAULT_DRAWS = 1000
@@ -73,7 +71,7 @@ class Compiled:
         )
         self._lock = threading.Lock()
 
-    def _alone(self, timeout: Seconds, action: Callable[[], T]) -> T:
+    def _alone[T](self, timeout: Seconds, action: Callable[[], T]) -> T:
         def locked() -> T:
             with self._lock:
                 return action()

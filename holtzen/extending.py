@@ -1,7 +1,5 @@
 """What an engine's author needs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The language as ordinary Python, so that `python model.py` simulates one run."""
 
-from __future__ import annotations
-
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence

@@ -199,7 +199,7 @@ def _misused(random, _):
     (answer,) = holtzen.infer(source, "[x, xs, d, seen]").answers
     try:
         truth = enumerate_runs(source, ["[x, xs, d, seen]"])
-    except (TooManyRuns, TypeError):
+    except TooManyRuns, TypeError:
         return
     assert not isinstance(truth, str), f"answered, but CPython finds: {truth}"
     if not re.search(r"nan|range\(| at 0x", repr(truth)) and "seen.pop" not in source:

@@ -1,7 +1,5 @@
 """Asking the numeric engines, with no sampler to fall back on."""
 
-from __future__ import annotations
-
 import textwrap
 from typing import Any
 

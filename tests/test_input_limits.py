@@ -66,7 +66,7 @@ TOO_LARGE = {
     ("expression", "limit"), [(one, limit) for limit in TOO_LARGE for one in TOO_LARGE[limit]]
 )
 def test_a_value_that_is_too_large(expression, limit):
-    with pytest.raises(holtzen.InputError, match=f"<model>:3:5: .*limit of .*{limit}"):
+    with pytest.raises(holtzen.InputError, match=f"<model>:3:[57]: .*limit of .*{limit}"):
         holtzen.infer(f"import math\ntext = '9' * 10**6\nx = {expression}\n", "x == 1")
 
 

@@ -1,7 +1,5 @@
 """The quadrature engine, against closed forms and SciPy."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Boolean programs: statements over predicates, in which each open choice is a `*` or a `flip(θ)`."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple

@@ -5,8 +5,6 @@ it is not independent of. By the chain rule, each step then keeps the joint dist
 whichever predicates they are.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Calls of the functions that some engine knows, as units that the graph can be cut at."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from holtzen.ir.graph import Graph

@@ -3,8 +3,6 @@
 The encoding only ever forgets: whatever it cannot say exactly is a free variable within its domain.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import deque

@@ -1,7 +1,5 @@
 """A draw as a few Boolean features, each a flip whose chance is conditional on those before it."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import defaultdict

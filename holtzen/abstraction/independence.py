@@ -1,7 +1,5 @@
 """Splitting targets and evidence into groups that can be solved apart."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple

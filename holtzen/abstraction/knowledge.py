@@ -1,7 +1,5 @@
 """What the variables of a Boolean program stand for at one place in it, and what they decide there."""
 
-from __future__ import annotations
-
 import math
 from collections import deque
 from collections.abc import Collection, Container, Iterable, Mapping

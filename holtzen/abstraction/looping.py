@@ -6,8 +6,6 @@ decided before a draw that is older than its youngest leaf. He should see no mor
 that is read together with later draws is decided before them.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter, defaultdict

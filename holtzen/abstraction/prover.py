@@ -1,7 +1,5 @@
 """What logic alone settles, by Z3. "Impossible" is always a proof; "possible" is not."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """Dropping the statements of a Boolean program that bear on nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 from typing import Any

@@ -1,7 +1,5 @@
 """Finding the cuts: the continuous regions of a graph, which the rest sees only through finite nodes."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterable

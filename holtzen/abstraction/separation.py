@@ -3,8 +3,6 @@
 `y * floor(z) < 1`, with `y` in 0..3 and `z` positive, becomes `y < 1 or z < 1`.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The small inference problems that engines solve."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property

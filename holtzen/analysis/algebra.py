@@ -5,23 +5,20 @@ A value summarises all that happens from a point to its routine's exit. The laws
 `cond` negates its test, and of `prob` complements its chance.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from holtzen.analysis.hypergraph import Action, Call, Cond, Point, Prob
 from holtzen.ir.errors import NoAnswer
 from holtzen.ir.node import Node
 
-V = TypeVar("V")
 Head = Literal["cond", "prob", "other"]
 
 MOST_ROUNDS = 10_000
 
 
-class Algebra(ABC, Generic[V]):
+class Algebra[V](ABC):
     bottom: V
     """A run that never ends."""
     one: V
@@ -58,7 +55,7 @@ class Algebra(ABC, Generic[V]):
         return value
 
 
-class Iterated(Algebra[V]):
+class Iterated[V](Algebra[V]):
     """A domain whose fixed points are found by iterating from `bottom`, with widening."""
 
     @abstractmethod

@@ -1,7 +1,5 @@
 """One loop or recursion by itself, as a program."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from functools import cache
 

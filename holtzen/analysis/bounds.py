@@ -1,7 +1,5 @@
 """What every domain proves about a number."""
 
-from __future__ import annotations
-
 import math
 import sys
 from typing import Any, NamedTuple

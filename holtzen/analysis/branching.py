@@ -1,7 +1,5 @@
 """A list of steps as a decision tree. Each branch settles one atom, and the steps that are left simplify."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -173,7 +171,7 @@ class Tree:
         if kind == "invoke":
             return self._enter(node.data, operands[1:], detail, self._point(rest))
         if kind == "table":
-            operands = tuple(map(self._position_keeping, operands, node.args))
+            operands = tuple(map(self._position_keeping, operands, node.args, strict=True))
         own = Node(node.op, operands, node.data, node.domain, node.span)
         edge: Edge
         if kind == "nondet":

@@ -1,14 +1,9 @@
 """Strongly connected components, by Tarjan's algorithm without recursion."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import TypeVar
-
-T = TypeVar("T", bound=Hashable)
 
 
-def components(roots: Iterable[T], successors: Callable[[T], Iterable[T]]) -> Iterator[list[T]]:
+def components[T: Hashable](roots: Iterable[T], successors: Callable[[T], Iterable[T]]) -> Iterator[list[T]]:
     """Each comes after those that it leads to, and begins with the member by which it was entered."""
     low: dict[T, float] = {}
     open_members: list[T] = []

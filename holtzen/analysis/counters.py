@@ -1,7 +1,5 @@
 """Turning a program's result into rewards, so that the counters which only feed it need no states."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from holtzen.analysis.components import components

@@ -1,7 +1,5 @@
 """Looking for a run that crashes within a loop or a recursion."""
 
-from __future__ import annotations
-
 from holtzen.analysis.findings import STATE_LIMITS, Analysis
 from holtzen.analysis.hypergraph import Crash
 from holtzen.analysis.lowering import lower

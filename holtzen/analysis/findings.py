@@ -1,7 +1,5 @@
 """What the domains prove about one program, each asked only while there is something left to gain."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence

@@ -3,8 +3,6 @@
 If not, and the number of steps has exponential tails, all its moments exist.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from typing import Literal

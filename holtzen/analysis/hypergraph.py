@@ -4,8 +4,6 @@ An expression is a node of the value graph whose leaves are constants and "varia
 are edges instead, unless the graph was lowered coarsely. A variable's value lies in its domain whenever it is read.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 

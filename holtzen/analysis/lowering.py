@@ -4,8 +4,6 @@ A body becomes a list of steps, and the list becomes a decision tree. Where the 
 cut into short segments, which pass values on in variables.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Two kinds of loop that end with probability 1, though their states cannot be listed and nothing linear shows it."""
 
-from __future__ import annotations
-
 import copy
 import itertools
 import math

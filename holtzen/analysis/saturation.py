@@ -1,7 +1,5 @@
 """Keeping no more of a counter than matters: up to the numbers that it is compared with, or its remainder."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Collection
 

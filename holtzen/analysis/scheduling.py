@@ -1,7 +1,5 @@
 """A body as a list of pure nodes and steps, in an order that keeps few values alive."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 

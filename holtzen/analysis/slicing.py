@@ -1,7 +1,5 @@
 """The part of a program and its procedures that bears on some values."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Container, Iterable
 

@@ -1,12 +1,10 @@
 """The one backward, interprocedural solver. It follows Bourdoncle's recursive order."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterable, Sequence
 from functools import partial
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
-from holtzen.analysis.algebra import Algebra, V
+from holtzen.analysis.algebra import Algebra
 from holtzen.analysis.components import components
 from holtzen.analysis.hypergraph import Call, Cond, HyperGraph, Ndet, Point, Prob, Seq, dependencies
 
@@ -35,7 +33,7 @@ def _order(roots: Iterable[Point], among: Container[Point]) -> list[Point | _Cyc
     ]
 
 
-class _Solver(Generic[V]):
+class _Solver[V]:
     def __init__(self, graph: HyperGraph, domain: Algebra[V]) -> None:
         self.graph = graph
         self.domain = domain

@@ -3,8 +3,6 @@
 The child's native code may hold the GIL, or crash. Either way the user gets a message and an exit status.
 """
 
-from __future__ import annotations
-
 import math
 import os
 import select

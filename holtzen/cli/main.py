@@ -1,7 +1,5 @@
 """Running a command, and turning its outcome into output and an exit status."""
 
-from __future__ import annotations
-
 import gc
 import io
 import os

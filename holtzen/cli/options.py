@@ -1,7 +1,5 @@
 """The options that commands share, and what they mean to the library."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from pathlib import Path

@@ -1,7 +1,5 @@
 """When to put a command under a parent process. Forking costs a few milliseconds, which a small query is spared."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

@@ -1,7 +1,5 @@
 """Bayesian networks in the BIF format, as bnlearn, JavaBayes and aGrUM write it."""
 
-from __future__ import annotations
-
 import keyword
 import math
 import re

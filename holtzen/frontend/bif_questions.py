@@ -1,7 +1,5 @@
 """Questions about a network, whose variables may have names that Python would not read."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """The outline of a BIF file: its declarations, without comments and properties."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache

@@ -1,7 +1,5 @@
 """The body of a BIF probability block: a whole table, a default, or one row for each state of the parents."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import re

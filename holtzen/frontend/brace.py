@@ -1,11 +1,9 @@
 """The brace notation of `.ppl` files, which is also how Boolean programs are written."""
 
-from __future__ import annotations
-
 import ast
 import unicodedata
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from lark import Lark, Token
 from lark.exceptions import VisitError
@@ -70,8 +68,6 @@ _WORDS = {"true": True, "false": False, "True": True, "False": False, "None": No
 _MOST_DIGITS = 4000
 _MATH = frozenset({"floor", "ceil", "exp", "log", "sqrt", "sin", "cos", "tan"})
 
-_Node = TypeVar("_Node", bound=ast.AST)
-
 
 @cache
 def _parser() -> Lark:
@@ -109,7 +105,7 @@ class _ToPython(Transformer_NonRecursive[Token, Any]):
         self._source = source
         self._lines = source.text.split("\n")
 
-    def _at(self, node: _Node, place: Token | ast.AST) -> _Node:
+    def _at[N: ast.AST](self, node: N, place: Token | ast.AST) -> N:
         if isinstance(place, ast.AST):
             return ast.copy_location(node, place)
         line = place.line or 1

@@ -1,7 +1,5 @@
 """Habits from other languages that the brace notation refuses, and what to write instead."""
 
-from __future__ import annotations
-
 import re
 
 from holtzen.ir.errors import InputError, Source

@@ -1,7 +1,5 @@
 """Python's pure built-in functions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Calling values, and declaring the functions that models can call."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

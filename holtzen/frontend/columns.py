@@ -1,7 +1,5 @@
 """Many like values as one value whose numbers are columns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

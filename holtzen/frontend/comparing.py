@@ -1,7 +1,5 @@
 """Truth, equality, order, identity and type of any two values."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from functools import partial

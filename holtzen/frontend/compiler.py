@@ -1,7 +1,5 @@
 """Syntax trees become closures over a frame. This is the base: places, dispatch, names and assignment."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 from collections.abc import Callable

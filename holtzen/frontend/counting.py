@@ -1,7 +1,5 @@
 """A `range` whose ends are random, and any range as a loop over a counter, for when it is too long to unroll."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Hashable
 from functools import partial

@@ -1,7 +1,5 @@
 """The values in a CSV file. A column has one type, so that a typing slip cannot turn a number into text."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

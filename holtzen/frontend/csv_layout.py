@@ -1,7 +1,5 @@
 """Finding the table in a CSV file: its delimiter, its header and its rows."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

@@ -1,7 +1,5 @@
 """Inputs for `data()`: CSV columns, JSON keys, and NAME=VALUE."""
 
-from __future__ import annotations
-
 import ast
 import re
 import unicodedata

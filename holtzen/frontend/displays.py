@@ -1,7 +1,5 @@
 """Compiling the expressions that build containers and strings."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Draws, with the checks on their parameters."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 

@@ -1,7 +1,5 @@
 """From a model and the questions about it to a residual program."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress

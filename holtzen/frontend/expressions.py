@@ -1,7 +1,5 @@
 """Compiling operators, subscripts and calls."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Sequence
 from functools import partial

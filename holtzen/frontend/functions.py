@@ -1,7 +1,5 @@
 """Calls of the model's own functions, which are inlined."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial

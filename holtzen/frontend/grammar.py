@@ -1,7 +1,5 @@
 """Parsing with lark, and its failures as located errors."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from io import BytesIO

@@ -3,8 +3,6 @@
 All of it is copied before the model starts, so the model cannot change the host, nor the host the model.
 """
 
-from __future__ import annotations
-
 import ast
 import builtins
 import inspect

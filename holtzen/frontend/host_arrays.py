@@ -1,7 +1,5 @@
 """An array is held as a list, on which `+`, `*` and `==` would silently mean something else. So they fail."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Data from the calling program, which may be held by NumPy or pandas. Neither is imported here."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 

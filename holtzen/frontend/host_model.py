@@ -1,7 +1,5 @@
 """A function as the model. Its body is the top level, its arguments are data, and it returns `result`."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 from collections.abc import Callable, Mapping

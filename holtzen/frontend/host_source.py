@@ -1,7 +1,5 @@
 """Finding the syntax tree of a live function, in its file or its notebook cell."""
 
-from __future__ import annotations
-
 import ast
 import linecache
 from types import CodeType, FunctionType

@@ -1,7 +1,5 @@
 """Reading the items of anything iterable."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -173,7 +171,7 @@ class Live:
         entries, known = holder.value, self._packed.get(holder)
         if entries.length:
             return entries
-        if not (known and len(known[0]) == len(entries) and all(map(is_, known[0], entries))):
+        if not (known and len(known[0]) == len(entries) and all(map(is_, known[0], entries, strict=True))):
             known = self._packed[holder] = (
                 entries.clone(),
                 unpacked(self.machine, *packed(self.machine, entries)),
@@ -336,7 +334,7 @@ def packed(machine: Machine, entries: Entries) -> tuple[Value, list[Value]]:
         shifted = [item, *items]
         machine.spend(len(items) if present is not True else 0)
         if present is not True:
-            shifted[:-1] = map(partial(select, machine.graph, present), shifted, items)
+            shifted[:-1] = map(partial(select, machine.graph, present), shifted, items, strict=False)
         items = shifted
     return length_of(machine, entries), items
 

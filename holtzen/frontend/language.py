@@ -1,7 +1,5 @@
 """The names that `holtzen` gives to models."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from holtzen.frontend import draws

@@ -1,7 +1,5 @@
 """The scalars that a loop carries or a call passes, and their domains, which widen until they hold every round."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -63,7 +61,7 @@ class Layout:
                         if whole
                         else fitting.contents(shape, type(slot), value, (slot,))
                     )
-                except (Shapeless, Unsummarised):
+                except Shapeless, Unsummarised:
                     self._forget(slot)
         self._grew |= fitting.grew
         return found

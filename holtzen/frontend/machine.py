@@ -4,8 +4,6 @@ Each arm runs on the one heap. Its writes go on a trail and are undone; then the
 are merged. An arm that jumps (`break`, `continue`, `return`) is parked at its target and merged there.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress

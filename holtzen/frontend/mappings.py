@@ -1,7 +1,5 @@
 """Dicts and sets, whose keys may be random. Both are lists of (key, value) pairs in order of insertion."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial

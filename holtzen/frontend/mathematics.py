@@ -1,7 +1,5 @@
 """The `math` module and the numeric built-ins, on arguments that may be continuous."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial, reduce
@@ -97,7 +95,7 @@ def _distance(m: Machine, p: Value, q: Value) -> Value:
     a, b = entries_of(m, p), entries_of(m, q)
     if len(a) != len(b) or a.ragged or b.ragged:
         m.fail("ValueError: both points must have the same number of dimensions")
-    return _hypot(m, *map(partial(binary, m, "sub"), a, b))
+    return _hypot(m, *map(partial(binary, m, "sub"), a, b, strict=True))
 
 
 def _atan2(m: Machine, y: Value, x: Value) -> Value:

@@ -1,7 +1,5 @@
 """Joining the values that the arms of a random branch leave behind."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from itertools import compress, count
 from operator import is_not
@@ -94,7 +92,7 @@ def merge_entries(graph: Graph, selector: Node, versions: Sequence[Entries]) -> 
     differing = set(range(min(map(len, versions)), len(longest)))
     for version in versions:
         if version is not longest:
-            differing.update(compress(count(), map(is_not, version, longest)))
+            differing.update(compress(count(), map(is_not, version, longest, strict=False)))
     for place in sorted(differing):
         absent = (False, unwrap(longest[place])[1])
         column = [unwrap(version[place]) if place < len(version) else absent for version in versions]

@@ -1,7 +1,5 @@
 """Attributes of values: the methods of containers, strings and numbers, and the members of modules."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any

@@ -1,7 +1,5 @@
 """Crossing between the evaluator's values and CPython's, to let CPython do what it can."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Python's operators and subscripts on any values."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from functools import partial

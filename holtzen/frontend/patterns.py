@@ -1,7 +1,5 @@
 """Compiling `match`. As in CPython, a pattern binds its names only once all of it fits."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Sequence
 from functools import partial

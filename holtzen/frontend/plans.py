@@ -1,7 +1,5 @@
 """What one reading of a model tells the next about its loops and recursive functions."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Literal, NoReturn, get_args

@@ -4,8 +4,6 @@ Its body runs once, on columns. If that run carries nothing from row to row and 
 its observations are a plate. Otherwise it is undone, and the loop is unrolled.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -36,7 +34,7 @@ def observe_rows(machine: Machine, source: Value, body: Callable[[Value], Any]) 
         node = _plate(
             machine.graph, [observation.holds for observation in trial.observations], columns, start
         )
-    except (NotUniform, Halt, InputError):
+    except NotUniform, Halt, InputError:
         return False
     finally:
         machine.columns = None

@@ -1,7 +1,5 @@
 """The user's predicates, and a record of the statements that change them."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Sequence
 from contextlib import suppress

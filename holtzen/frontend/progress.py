@@ -1,7 +1,5 @@
 """Whether a loop or a recursion is better unrolled after all."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 

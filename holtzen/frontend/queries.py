@@ -1,7 +1,5 @@
 """Queries and conditions over a program's final values."""
 
-from __future__ import annotations
-
 import ast
 import math
 from collections.abc import Iterator, Sequence

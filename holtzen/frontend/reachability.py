@@ -5,8 +5,6 @@ on the frontier alone. Those nodes say just what the rest of the graph can see o
 and tables stay small. Repeated relaxation reaches the same result through far larger ones.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Sequence
 
 from holtzen.frontend.vertex_orders import narrow_order

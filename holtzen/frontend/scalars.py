@@ -1,7 +1,5 @@
 """Operators on scalars and nodes, with the crashes that they can cause."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Callable

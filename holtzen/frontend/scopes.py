@@ -1,7 +1,5 @@
 """Python's scoping rules: where each name lives."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterable, Iterator
 

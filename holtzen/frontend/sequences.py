@@ -1,7 +1,5 @@
 """Indexing, slicing and changing lists and tuples, at indices that may be random."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """The order in which a set gives its elements."""
 
-from __future__ import annotations
-
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.native import is_concrete
 from holtzen.frontend.scalars import operate

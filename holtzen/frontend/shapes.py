@@ -1,7 +1,5 @@
 """What a value looks like over all rounds of a loop, so that a fixed list of scalars can stand for it."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
@@ -189,7 +187,7 @@ class Fitting:
             raise Shapeless
         for row in itertools.product(*(range(node.domain.size) for node in nodes)):
             key = thaw({node: node.domain.values[at] for node, at in zip(nodes, row, strict=True)})
-            yield key, self.graph.all_of(map(self.graph.at_position, nodes, row))
+            yield key, self.graph.all_of(map(self.graph.at_position, nodes, row, strict=True))
 
     def _members(self, entries: Entries) -> dict[Value, Value]:
         members: dict[Value, Value] = {}

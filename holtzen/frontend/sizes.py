@@ -1,7 +1,5 @@
 """Refusing a value that is too large before it is made, since one call into CPython cannot be stopped."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable

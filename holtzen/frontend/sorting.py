@@ -1,7 +1,5 @@
 """Sorting items whose keys may be random."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

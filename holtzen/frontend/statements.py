@@ -1,7 +1,5 @@
 """Compiling statements to closures. Each gives None, or a jump if every run that is left jumps."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Refusing a question about a state that a variable does not have, whose answer would be a misleading 0 or 1."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The built-ins that make iterators."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from operator import is_
@@ -86,7 +84,11 @@ def backwards(m: Machine, items: Value, /) -> Value:
     def current(body: Body, exit: Exit, original: Value) -> Value:
         """The loop's body may have changed the list."""
         m.write(left, index := operate(m, "sub", left.value, 1))
-        if entries.ragged and len(items.value) == len(entries) and all(map(is_, items.value, entries)):
+        if (
+            entries.ragged
+            and len(items.value) == len(entries)
+            and all(map(is_, items.value, entries, strict=True))
+        ):
             return body(original)
         beyond = operate(m, "le", length_of(m, items.value), index)
         return m.when(beyond, partial(Jump, exit)) or body(get_item(m, items.value, index))

@@ -4,8 +4,6 @@ The body runs with variables in place of what changes, and is run again until th
 gives them. What it then leaves is a `Procedure`.
 """
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
@@ -79,7 +77,7 @@ class _Summary:
             with suppress(Halt), machine.trial() as trial:
                 machine.path = machine.root
                 procedure.inputs = list(
-                    map(variable, self.inputs.names(self._names), self.inputs.domains.values())
+                    map(variable, self.inputs.names(self._names), self.inputs.domains.values(), strict=True)
                 )
                 procedure.observations, procedure.checks = trial.observations, trial.checks
                 procedure.reward = procedure.again = FALSE
@@ -133,7 +131,7 @@ class _Summary:
         """Make the captured values inputs too. Every node is copied, which keeps the draws in their order."""
         procedure = self.procedure
         procedure.results = list(
-            map(variable, self.outputs.names(self._names), self.outputs.domains.values())
+            map(variable, self.outputs.names(self._names), self.outputs.domains.values(), strict=True)
         )
         copies = {node: variable(self._names.get(node, UNNAMED), node.domain) for node in self.captured}
         passed = list(copies.values())

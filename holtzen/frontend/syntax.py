@@ -1,7 +1,5 @@
 """Text to syntax trees. Every reader gives Python's own tree, so that one evaluator serves them all."""
 
-from __future__ import annotations
-
 import ast
 import io
 import threading

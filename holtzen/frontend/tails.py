@@ -3,8 +3,6 @@
 As with a loop that is cut short, the model is read with the cut ever further out, until it no longer matters.
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 from holtzen.frontend.machine import Machine

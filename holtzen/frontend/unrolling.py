@@ -3,8 +3,6 @@
 Each begins by unrolling. If chance turns out to decide its length, it is marked, and the model is read again.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial

@@ -4,8 +4,6 @@ A value is a scalar, a node, a tuple of values, a range, or one of the classes h
 wrapped in nodes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """An order of a network's vertices in which few of those so far have links to the rest."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Mapping
 
 Neighbours = Mapping[Hashable, Collection[Hashable]]

@@ -1,7 +1,5 @@
 """The workers of a Dask scheduler, as an executor."""
 
-from __future__ import annotations
-
 import time
 
 from holtzen.ir.errors import InputError, NoAnswer

@@ -1,7 +1,5 @@
 """The values of deterministic finite nodes on many runs at once, each coded by its position in its domain."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

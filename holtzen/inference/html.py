@@ -1,7 +1,5 @@
 """Results as HTML for notebooks. It sets no text colour, so it suits light and dark themes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import groupby

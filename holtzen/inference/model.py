@@ -1,7 +1,5 @@
 """A model that has been read and checked once, and keeps what has been solved for it."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress

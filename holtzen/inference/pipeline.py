@@ -1,7 +1,5 @@
 """The one road: read, abstract, solve the sub-queries, recombine."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 

@@ -1,14 +1,12 @@
 """Giving each sub-query to the engine with the strongest method that is affordable."""
 
-from __future__ import annotations
-
 import itertools
 import threading
 import time
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference import registry
@@ -27,7 +25,6 @@ PLANNING_WORK_PER_NODE = 50
 _LARGEST_CACHED = 5000
 """Larger finite sub-queries are not worth the time that it takes to recognise them."""
 
-T = TypeVar("T")
 
 _exact_work_left = ContextVar("exact_work_left", default=MOST_EXACT_WORK)
 """The parts of a problem that was too hard as a whole do not each get as long again."""
@@ -153,7 +150,7 @@ class Planner:
         offers = _offers(subquery, entries, "exact", declined)
         return self._accept(subquery, run, offers, declined, compile)[1], run
 
-    def _accept(
+    def _accept[T](
         self,
         subquery: SubQuery,
         run: Run,

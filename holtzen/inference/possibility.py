@@ -1,7 +1,5 @@
 """Whether something can happen at all: a crash, a branch, or the evidence."""
 
-from __future__ import annotations
-
 import bisect
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Error bars, and sampling until they are narrow enough."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -50,7 +48,7 @@ class Scenarios:
         return tuple(
             np.where(finite, np.nan_to_num(e, nan=np.inf), 0)
             for e in (student * spread, np.abs(deviations[:, -1]))
-        )  # type: ignore[return-value]
+        )
 
     def errors(self, numbers: Derived[Array]) -> dict[Run, tuple[Array, Array]]:
         return {run: self._errors(numbers, run) for run in numbers.sampled}

@@ -1,7 +1,5 @@
 """What an engine is: it looks at a sub-query, bids or declines, and then solves it within a budget."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 

@@ -1,7 +1,5 @@
 """Boolean programs with their θs solved: reading each θ off its table, and running the program on them."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any

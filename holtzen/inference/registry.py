@@ -1,7 +1,5 @@
 """The engines, by name: ours, those that are registered, and those that installed packages offer."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping

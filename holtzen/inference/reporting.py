@@ -1,7 +1,5 @@
 """The account of a solution: each θ and sub-query, and the Boolean programs with their θs filled in."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

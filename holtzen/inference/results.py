@@ -1,7 +1,5 @@
 """What `infer` returns."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

@@ -1,17 +1,13 @@
 """Solved sub-queries, and the values that follow from them under resampling."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from holtzen.inference import tables
 from holtzen.inference.protocol import METHODS, Method, Solution, Table
-
-T = TypeVar("T")
 
 
 class Run:
@@ -78,7 +74,7 @@ class Scenario:
         self.base = base
         self._known: dict[Derived[Any], Any] = {}
 
-    def __call__(self, derived: Derived[T]) -> T:
+    def __call__[T](self, derived: Derived[T]) -> T:
         if self.base and self.varied not in derived.runs:
             return self.base(derived)
         if derived not in self._known:
@@ -87,7 +83,7 @@ class Scenario:
         return value
 
 
-class Derived(Generic[T]):
+class Derived[T]:
     """A value that is recomputed as its runs are resampled or refined."""
 
     def __init__(self, compute: Callable[[Scenario], T], runs: dict[Run, None]) -> None:
@@ -105,7 +101,7 @@ class Derived(Generic[T]):
         return [run for run in self.runs if run.method == "sampled"]
 
 
-def derive(function: Callable[..., T], *parts: Derived[Any], by: Run | None = None) -> Derived[T]:
+def derive[T](function: Callable[..., T], *parts: Derived[Any], by: Run | None = None) -> Derived[T]:
     """A function of other derived values. `by` is the run that computes it, if an engine does."""
     runs = {by: None} if by else {}
     for part in parts:

@@ -1,7 +1,5 @@
 """Solving targets under evidence: cut the graph, plan each part, and recombine the parts by a circuit."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial

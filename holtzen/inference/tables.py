@@ -4,8 +4,6 @@ Here a table's weights, densities and moments have one more axis at the end, for
 itself, or its variations under resampling.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Whether a moment exists. Samples always have one, so this is settled from the graph where it can be."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Results as text for people."""
 
-from __future__ import annotations
-
 import ast
 import math
 from collections.abc import Iterator, Sequence

@@ -4,8 +4,6 @@ The solver's own steps run on threads that take turns, and one gives way only wh
 Workers keep no state: a task replays all of a sub-query's budgets, so where it runs never changes its result.
 """
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import deque
@@ -13,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.inference.protocol import Bid, Budget, Decline, Engine, Solution
@@ -26,8 +24,6 @@ if TYPE_CHECKING:
 
     from holtzen.inference.cluster import Cluster
 
-T = TypeVar("T")
-R = TypeVar("R")
 
 WORTH_SENDING = 200_000
 """Less work than this is over before a worker has started."""
@@ -81,7 +77,7 @@ class Workers:
             self._executor = self._cluster = None
             _open.reset(token)
 
-    def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    def map[T, R](self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Each call gets its own copy of the context, so that none sees what another has set."""
         with progress.Activity("sub-queries", len(items)) as activity:
 
@@ -94,7 +90,7 @@ class Workers:
                 return list(map(step, items))
             return self._in_turns(step, items)
 
-    def _in_turns(self, step: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    def _in_turns[T, R](self, step: Callable[[T], R], items: Sequence[T]) -> list[R]:
         pending = deque(enumerate(items))
         results: dict[int, R] = {}
         errors: dict[int, Exception] = {}
@@ -154,7 +150,7 @@ class Workers:
             del busy[key]
             ended.set()
 
-    def run(self, function: Callable[..., R], calls: Sequence[Sequence[Any]]) -> Iterator[R]:
+    def run[R](self, function: Callable[..., R], calls: Sequence[Sequence[Any]]) -> Iterator[R]:
         """The results of calls on workers, in order. One whose process dies is tried once more, and then declined."""
         from pickle import PicklingError
 
@@ -162,7 +158,7 @@ class Workers:
 
         try:
             first = worker.request(function, calls[0])
-        except (TypeError, PicklingError, RecursionError):
+        except TypeError, PicklingError, RecursionError:
             # What cannot travel, such as an engine that holds a connection, gives the same result here.
             for arguments in calls:
                 yield copy_context().run(

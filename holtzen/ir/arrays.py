@@ -4,8 +4,6 @@ Each function takes a `Backend` first. Where Python would fail they give some fi
 may come from a branch that is not taken.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any

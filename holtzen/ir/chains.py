@@ -1,7 +1,5 @@
 """Chains of one associative operator: sums of integers, conjunctions and disjunctions."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from holtzen.ir.node import Node, use_counts

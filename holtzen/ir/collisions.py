@@ -3,8 +3,6 @@
 Their values do not matter then. After k distinct values out of n, the next draw is a repeat with probability k / n.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -5,8 +5,6 @@ conditions that they were updated under, and a polynomial that has a small value
 is constant: one of degree d that is not has a chance of d in 2**127 for each such value.
 """
 
-from __future__ import annotations
-
 import random
 
 from holtzen.ir.domain import BOOLEAN

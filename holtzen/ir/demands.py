@@ -4,8 +4,6 @@ Under `% m` a partial sum matters only modulo m, and under `>= k` only until it 
 That holds through `max` and `min` too, since they keep the order of values.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The table of distributions. Each is described here and nowhere else."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import cached_property, partial

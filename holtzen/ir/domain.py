@@ -1,7 +1,5 @@
 """What is known statically about the values that a node can take."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal

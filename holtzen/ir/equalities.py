@@ -1,7 +1,5 @@
 """Which equalities in a graph need a density, and which hold always or almost never."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any

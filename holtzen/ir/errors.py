@@ -1,7 +1,5 @@
 """Places in users' files, and the errors that point at them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

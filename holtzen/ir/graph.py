@@ -1,7 +1,5 @@
 """Building nodes: sharing, folding and substitution."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -111,7 +109,7 @@ class Graph:
             else:
                 return None
         try:
-            return self.pick(selector, list(map(OPERATORS[op].function, *columns)))
+            return self.pick(selector, list(map(OPERATORS[op].function, *columns, strict=True)))
         except FAILURES:
             return None
 
@@ -320,7 +318,7 @@ class Graph:
         changed = dict(replacements)
         for node in ancestors(roots, replacements) if nodes is None else nodes:
             if not changed.keys().isdisjoint(node.args):
-                changed[node] = self.rebuild(node, [*map(changed.get, node.args, node.args)])
+                changed[node] = self.rebuild(node, [*map(changed.get, node.args, node.args, strict=True)])
         return [changed.get(root, root) for root in roots]
 
 

@@ -4,8 +4,6 @@ Balls that are shuffled and drawn, and then only checked against a ticket, are o
 instead leaves far fewer distinct states.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 

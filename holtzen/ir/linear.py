@@ -1,7 +1,5 @@
 """Nodes as linear combinations of other nodes."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Container
 from typing import Any, NamedTuple

@@ -4,8 +4,6 @@ A row holds a node's number. Where floats cannot tell its values apart (strings,
 node is coded: its row holds the position in its domain.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """Tighter domains under a condition, so that `x + 1 if x < 9 else x` stays below 10 however often it runs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from holtzen.ir.domain import Domain, integers, of_values, union

@@ -22,8 +22,6 @@ An observation is a Boolean node that must hold, or one of these, which multipli
 | "plate"       | what all rows share        | a Plate        | the product of its densities over its rows|
 """
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence

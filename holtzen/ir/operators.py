@@ -3,8 +3,6 @@
 Each other target (arrays, Z3, bits) has one table keyed by the same names.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import operator

@@ -1,7 +1,5 @@
 """What makes a draw's parameters valid, for simulation and inference alike."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Sequence

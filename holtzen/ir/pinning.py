@@ -4,8 +4,6 @@ An equality on a continuous value has probability zero. Solving it for one draw 
 run by the draw's density there over the Jacobian. An observed count is pinned in the same way, by its mass.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """One observation repeated over many rows of data, kept as one node."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The weight of a plate, for a batch of values of its arguments."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple

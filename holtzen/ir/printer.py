@@ -1,7 +1,5 @@
 """Nodes as Python text, for found predicates, messages and debugging."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from holtzen.ir.domain import BOOLEAN

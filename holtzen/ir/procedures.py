@@ -4,8 +4,6 @@ Each is a graph of its own over "variable" nodes. Another graph runs it by an "i
 leaves through "result" nodes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """The residual program: what is left of a model once everything deterministic has run."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 

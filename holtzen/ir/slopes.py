@@ -4,8 +4,6 @@ A stage treats each of its rows alone, so one nudge of an operand gives the kern
 No kernel needs a rule of its own. The slopes have about seven digits, and may only steer what is checked.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

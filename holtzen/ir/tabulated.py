@@ -4,8 +4,6 @@ Bounds forget that `n // 2` and `3 * n + 1` come from the same `n`, so a loop ov
 Such a node cannot have more values than its base, and once its bounds say so, it is tabulated.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

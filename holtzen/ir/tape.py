@@ -5,11 +5,9 @@ It is called as `function(backend, *fixed, *operands)` for a whole group of rows
 axes (group, batch), or (group, items, batch) if it was given as a tuple of rows. Either end may have length 1.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +17,7 @@ from holtzen.ir.weights import Array
 
 Kernel = tuple[Any, ...]
 Operand = int | tuple[int, ...]
-F = TypeVar("F", bound=Callable[..., Any])
+
 
 _MOST_ENTRIES = 12_000_000
 _CACHED_ENTRIES = 400_000
@@ -28,7 +26,7 @@ _WORK_PER_ENTRY = 0.004
 _WIDE_SLOWDOWN = 30
 
 
-def keeps_wide_integers(function: F) -> F:
+def keeps_wide_integers[F: Callable[..., Any]](function: F) -> F:
     """Marks a kernel that takes Python integers as they are. Others get floats."""
     function.__dict__["wide"] = True
     return function

@@ -1,7 +1,5 @@
 """Tables of non-negative numbers that can lie far outside a float's range."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import lru_cache, partial

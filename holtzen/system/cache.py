@@ -1,7 +1,5 @@
 """Bytes that are slow to make, kept in the user's private cache folder. Any fault there only costs time."""
 
-from __future__ import annotations
-
 import os
 import zlib
 from collections.abc import Callable
@@ -39,7 +37,7 @@ def _private_folder() -> Path | None:
         folder = (base if base.is_absolute() else Path.home() / ".cache") / "holtzen"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = folder.stat()
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return None
     shared = os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022)
     return None if shared else folder

@@ -1,7 +1,5 @@
 """Child processes that cannot outlive their parent, however it ends."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

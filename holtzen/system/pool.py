@@ -1,7 +1,5 @@
 """An executor on local processes that can be killed, need no `__main__` guard, and die with their parent."""
 
-from __future__ import annotations
-
 import gc
 import os
 import pickle
@@ -12,12 +10,10 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from holtzen.system import children, worker
 from holtzen.system.threads import POLL_SECONDS
-
-T = TypeVar("T")
 
 
 class Crashed(Exception):
@@ -54,7 +50,7 @@ class _Process:
         try:
             worker.send(self._sink, message)
             return worker.receive(self._source)
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise Crashed(f"its process {children.cause_of_death(self.kill())}") from None
 
     def kill(self) -> int:
@@ -100,7 +96,7 @@ class Pool(Executor):
         self._lock = threading.Lock()
         self._closed = False
 
-    def submit(self, function: Callable[..., T], /, *arguments: Any) -> Future[T]:  # type: ignore[override]
+    def submit[T](self, function: Callable[..., T], /, *arguments: Any) -> Future[T]:  # type: ignore[override]
         self._pending = [future for future in self._pending if not future.done()]
         # Forking saves importing everything again, but it would break a host's threads, and JAX's.
         forkable = children.supervised and sys.platform == "linux" and "jax" not in sys.modules
@@ -135,7 +131,7 @@ class Pool(Executor):
             process.close()
 
 
-def outcome(future: Future[T], meanwhile: Callable[[], None] = lambda: None) -> T:
+def outcome[T](future: Future[T], meanwhile: Callable[[], None] = lambda: None) -> T:
     """Waits in a way that can be interrupted."""
     while not future.done():
         with suppress(TimeoutError):
@@ -144,7 +140,7 @@ def outcome(future: Future[T], meanwhile: Callable[[], None] = lambda: None) -> 
     return future.result()
 
 
-def isolated(function: Callable[..., T], arguments: Sequence[Any], shared: Sequence[Any] = ()) -> T:
+def isolated[T](function: Callable[..., T], arguments: Sequence[Any], shared: Sequence[Any] = ()) -> T:
     """One call in a process of its own. `shared` is as for `worker.request`."""
     with Pool(1) as pool:
         reply = outcome(pool.submit(worker.execute, worker.request(function, arguments, shared)))

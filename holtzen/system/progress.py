@@ -1,7 +1,5 @@
 """What is under way: a line on the terminal during long work, and the place to blame when a limit is reached."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading
@@ -9,11 +7,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from operator import length_hint
-from typing import TypeVar
 
 from holtzen.ir.errors import Span
-
-T = TypeVar("T")
 
 _QUIET_SECONDS = 1.0
 _REDRAW_SECONDS = 0.1
@@ -47,7 +42,7 @@ class Activity:
         return f"{self.label} [{'#' * int(_BAR * share):.<{_BAR}}] {share:.0%}"
 
 
-def counted(label: str, items: Iterable[T], total: int | None = None) -> Iterator[T]:
+def counted[T](label: str, items: Iterable[T], total: int | None = None) -> Iterator[T]:
     """The items, with a bar that follows the loop over them."""
     with Activity(label, length_hint(items) if total is None else total) as activity:
         for item in items:
@@ -62,7 +57,7 @@ def place_in_hand() -> Span | None:
 def has_terminal() -> bool:
     try:
         return os.isatty(sys.stderr.fileno()) and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    except (AttributeError, OSError, ValueError):
+    except AttributeError, OSError, ValueError:
         return False
 
 

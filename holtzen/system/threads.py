@@ -1,18 +1,13 @@
 """Work on another thread, so that the caller can give up on it: at a deadline, or at Ctrl-C."""
 
-from __future__ import annotations
-
 import math
 import threading
 import time
 from collections.abc import Callable
 from contextvars import copy_context
-from typing import Generic, TypeVar
 
 from holtzen.ir.errors import InputError, NoAnswer
 from holtzen.system import progress
-
-T = TypeVar("T")
 
 POLL_SECONDS = 0.05
 """A thread that is blocked cannot be stopped, so none blocks for longer than this at a time."""
@@ -23,7 +18,7 @@ class Stopped(BaseException):
     """Raised in a thread whose work is no longer wanted."""
 
 
-class Background(Generic[T]):
+class Background[T]:
     """An action that starts at once, in a copy of the caller's context."""
 
     def __init__(self, action: Callable[[], T], daemon: bool = True) -> None:
@@ -61,7 +56,7 @@ class Background(Generic[T]):
         return self._value
 
 
-def stop(*actions: Background[T]) -> None:
+def stop[T](*actions: Background[T]) -> None:
     """Each unwinds at its next step in Python. One that is inside native code is not waited for."""
     import ctypes
 
@@ -74,7 +69,7 @@ def stop(*actions: Background[T]) -> None:
         action._ended.wait(deadline - time.monotonic())
 
 
-def within(timeout: float | None, action: Callable[[], T]) -> T:
+def within[T](timeout: float | None, action: Callable[[], T]) -> T:
     """One job of the user's: its progress shows, and it ends in `NoAnswer` after `timeout` seconds."""
     if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
         raise InputError(f"the timeout must be a number of seconds above 0, not {timeout!r}")

@@ -1,7 +1,5 @@
 """A worker's side: it runs the calls that it is sent, one at a time. `python -m` starts it."""
 
-from __future__ import annotations
-
 import gc
 import io
 import os

@@ -1,7 +1,5 @@
 """The Python interface of `equiv`, `sample` and `test-sampler`. Each loads only what its input needs."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence

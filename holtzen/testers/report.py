@@ -1,7 +1,5 @@
 """What `equiv` and `test_sampler` return."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

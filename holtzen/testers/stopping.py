@@ -1,7 +1,5 @@
 """What a test promises, and the one rule by which every test stops."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from contextlib import suppress

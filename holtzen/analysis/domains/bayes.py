@@ -1,13 +1,11 @@
 """The `bayes` domain: where a program's runs end, and how likely each ending is."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +19,6 @@ from holtzen.ir.weights import Array
 
 _MOST_EXACT_TRANSITIONS = 2500
 _MOST_COMMON_BITS = 3000
-
-T = TypeVar("T")
 
 
 class Endings(NamedTuple):
@@ -97,7 +93,7 @@ class Reached:
         self._dtypes = [*[object] * small, float, np.longdouble]
         self._solved: Solved | None = None
 
-    def solve(self, use: Callable[[Solved], T]) -> T:
+    def solve[T](self, use: Callable[[Solved], T]) -> T:
         while self._dtypes:
             try:
                 if not self._solved:

@@ -3,8 +3,6 @@
 With no choices, both are read off the one chain.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

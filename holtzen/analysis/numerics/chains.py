@@ -5,8 +5,6 @@ A pivot is the sum of the chances of leaving, not 1 less the chance of staying, 
 each result has a small relative error (Grassmann, Taksar and Heyman).
 """
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -184,7 +182,7 @@ def _independent(edges: Edges, names: Array) -> Array:
     """States that add few edges, and of which no two are neighbours."""
     size = len(names)
     costs = np.bincount(edges.sources, minlength=size) * np.bincount(edges.targets, minlength=size)
-    chosen = costs <= max(4, np.partition(costs, size // 2)[size // 2])
+    chosen = costs <= max(4, int(np.partition(costs, size // 2)[size // 2]))
     ranks = (np.maximum(costs, 4) << 32) + (np.arange(size) * 2654435761 & 0xFFFFFFFF)
     chosen[np.where(ranks[edges.sources] > ranks[edges.targets], edges.sources, edges.targets)] = False
     return np.asarray(chosen)

@@ -3,8 +3,6 @@
 A lower solution takes the least choice and rounds down. An upper one takes the greatest and rounds up.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping

@@ -1,7 +1,5 @@
 """One strongly connected polynomial system whose least solution is positive: Newton's method, and its proofs."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Mapping

@@ -5,8 +5,6 @@ policy stays in such cycles wherever it can, and otherwise leaves every cycle th
 collapsing end components, and lets gains have either sign.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

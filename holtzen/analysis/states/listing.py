@@ -1,7 +1,5 @@
 """Following every outcome of each draw."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

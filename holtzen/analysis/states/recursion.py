@@ -1,7 +1,5 @@
 """States under recursion. Each call is summarised by its chance of each ending, which leaves a finite process."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping

@@ -1,7 +1,5 @@
 """Following one outcome of each draw. An adversary tosses a coin."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any

@@ -4,8 +4,6 @@ A state is a tuple: the number of a block, then the values of the variables that
 from our own operators alone. A model's constants reach it through the namespace, never as text.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple

@@ -1,7 +1,5 @@
 """The states that a program can reach, as a Markov decision process."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any

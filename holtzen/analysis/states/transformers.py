@@ -4,8 +4,6 @@ Only the states that a run can reach matter, and they are not known while the so
 transformer is kept as the code that applies it, and a fixed point is solved once it is applied.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any

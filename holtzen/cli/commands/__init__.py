@@ -1,7 +1,5 @@
 """The commands. Each is a module with `add_options` and `run`, which loads only when it is named."""
 
-from __future__ import annotations
-
 import argparse
 from importlib import import_module
 

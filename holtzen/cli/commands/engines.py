@@ -1,7 +1,5 @@
 """`holtzen engines`."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, Namespace
 
 from holtzen.cli.options import Outcome

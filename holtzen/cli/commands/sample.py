@@ -1,7 +1,5 @@
 """`holtzen sample`."""
 
-from __future__ import annotations
-
 import io
 import sys
 from argparse import ArgumentParser, Namespace

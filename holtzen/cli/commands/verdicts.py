@@ -1,7 +1,5 @@
 """What the commands that give a verdict share."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The numbers that a circuit can run on."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 

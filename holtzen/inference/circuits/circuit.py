@@ -1,11 +1,9 @@
 """Arithmetic circuits over tensors. Both discrete engines make them, and one evaluator runs them."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from holtzen.ir.weights import Array, Weights, Wide
 
@@ -13,8 +11,6 @@ Axes = tuple[int, ...]
 Shape = tuple[int, ...]
 Bindings = Mapping[Weights, Wide]
 """Values for slots, each with one more axis at the end: a batch of scenarios."""
-
-T = TypeVar("T")
 
 
 class Contract(NamedTuple):
@@ -43,7 +39,7 @@ class Scatter(NamedTuple):
     maximise: bool
 
 
-class Arithmetic(Protocol[T]):
+class Arithmetic[T](Protocol):
     def leaf(self, weights: Weights) -> T: ...
 
     def contract(self, step: Contract, left: T, right: T, terms: int) -> T: ...
@@ -125,7 +121,7 @@ class Circuit:
             changes[last + 1] -= math.prod(self.shapes[register])
         return max(itertools.accumulate(changes)) + self.largest
 
-    def evaluate(self, arithmetic: Arithmetic[T], outputs: Sequence[int]) -> list[T]:
+    def evaluate[T](self, arithmetic: Arithmetic[T], outputs: Sequence[int]) -> list[T]:
         last_use = self.last_uses(outputs)
         values: dict[int, T] = {}
         for register in sorted(last_use):

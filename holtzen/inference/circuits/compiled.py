@@ -1,7 +1,5 @@
 """A sub-query compiled to circuits, and the engines that work that way."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

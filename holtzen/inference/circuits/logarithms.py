@@ -3,8 +3,6 @@
 Entries that are always 0 or 1 cost nothing, which removes most of the work in tables of logic.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence

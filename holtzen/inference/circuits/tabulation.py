@@ -4,8 +4,6 @@ A value is coded by its position in its domain. Combinations of arguments that c
 Python would crash, get an arbitrary code.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import lru_cache
@@ -89,7 +87,9 @@ def operator_codes(op: str, domains: Sequence[Domain], codes: Sequence[Array], r
             return 0
 
     with np.errstate(all="ignore"):
-        return np.asarray(np.frompyfunc(code, len(codes), 1)(*map(values_at, domains, codes)), np.int64)
+        return np.asarray(
+            np.frompyfunc(code, len(codes), 1)(*map(values_at, domains, codes, strict=True)), np.int64
+        )
 
 
 @lru_cache(maxsize=4096)

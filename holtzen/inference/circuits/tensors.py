@@ -1,7 +1,5 @@
 """The two kinds of step on plain arrays. Every array has one more axis at the end, for a batch."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 from string import ascii_letters

@@ -1,7 +1,5 @@
 """Drawing one term of a circuit's total, in proportion to its weight, by walking back from the output."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 

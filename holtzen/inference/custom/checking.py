@@ -1,7 +1,5 @@
 """Trying an engine on problems whose answers are known."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 

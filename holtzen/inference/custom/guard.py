@@ -1,9 +1,7 @@
 """A user's engine, held to the protocol: whatever goes wrong in it becomes an error that names it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +13,6 @@ from holtzen.system.threads import Background, stop
 
 DEFAULT_TIMEOUT = 600.0
 _FEWEST_BATCHES = 16
-
-T = TypeVar("T")
 
 
 class Guarded:
@@ -32,7 +28,7 @@ class Guarded:
             f"the engine {self.name!r} {fault}", span, "Fix it, or leave it out with --engine."
         )
 
-    def _call(self, subquery: SubQuery, action: Callable[[], T]) -> T:
+    def _call[T](self, subquery: SubQuery, action: Callable[[], T]) -> T:
         call = Background(action)
         if not call.wait(self._timeout):
             stop(call)
@@ -56,7 +52,7 @@ class Guarded:
         solution = self._call(subquery, lambda: self._engine.solve(subquery, bid, budget))
         try:
             fault = _solution_fault(subquery, bid, solution)
-        except (TypeError, ValueError, AttributeError):
+        except TypeError, ValueError, AttributeError:
             fault = "something other than batches of tables"
         if fault:
             raise self._error(subquery, f"returned {fault}")

@@ -1,7 +1,5 @@
 """Solving a sub-query without knowing its graph: from a function's result, or by simulation."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 

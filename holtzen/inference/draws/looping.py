@@ -1,7 +1,5 @@
 """Draws from a program with loops, by running it or from its table."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -52,7 +50,8 @@ def from_table(
         joint = answer(f"({''.join(f'({query.text}), ' for query in program.queries)})")
         if joint.method in ("exact", "numeric") and (rows := joint.distribution):
             chances = np.array([row.probability or 0 for row in rows])
-            chosen = [rows[at].value for at in generator.choice(len(rows), count, p=chances / chances.sum())]
+            places = generator.choice(len(rows), count, p=chances / chances.sum())
+            chosen = [rows[at].value for at in places.tolist()]
             return list(map(list, zip(*chosen, strict=True))), ends
     if not ends:
         return None

@@ -1,7 +1,5 @@
 """What `sample` returns."""
 
-from __future__ import annotations
-
 import csv
 import io
 import os

@@ -1,7 +1,5 @@
 """Choosing how to draw, and turning what is drawn into the values of the expressions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -122,7 +120,7 @@ class CircuitDraws:
         positions = draw_positions(self._circuit, self._total, self._slots, count, generator)
         if positions is None:
             raise _Impossible
-        return list(map(_decoded, self._nodes, positions))
+        return list(map(_decoded, self._nodes, positions, strict=True))
 
 
 def _by_running(

@@ -1,7 +1,5 @@
 """Draws from a sampler: its survivors if it only rejects, and otherwise its weighted draws, resampled."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

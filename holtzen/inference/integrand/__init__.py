@@ -4,8 +4,6 @@ integrand = Integrand(subquery)
 evaluation = integrand(values)    # values: an array (len(integrand.draws), batch)
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Collection, Sequence
 from functools import cached_property

@@ -4,8 +4,6 @@ The summed draws are to be summed out, and the other draws are given. A node tha
 mixed. It becomes a variable of the finite graph, or is written out for each case of the variables it reads.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Collection, Hashable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """Summing a finite graph with slots: each independent part is compiled, and parts of one shape only once."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress

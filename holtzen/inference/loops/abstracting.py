@@ -1,7 +1,5 @@
 """The analysis under predicates: first what the Boolean program proves, then the domains if that leaves a gap."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """The analysis of a whole program, as `infer` and `analyze` both ask it."""
 
-from __future__ import annotations
-
 import math
 import time
 from functools import cached_property

@@ -1,7 +1,5 @@
 """`analyze`: summaries, and answers that rest on no sampling."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """What the analysis finds, as answers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Loops that no procedure can stand for. They are unrolled ever further, until the runs cut off no longer matter."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NoReturn
@@ -78,7 +76,7 @@ class CutPipeline(Rereading):
                 continue
             if not chance:
                 return result
-            if negligible and last and all(map(_agree, last.answers, result.answers)):
+            if negligible and last and all(map(_agree, last.answers, result.answers, strict=True)):
                 pairs = zip(result.answers, self.program.queries, strict=True)
                 result.answers = [self._settled(own, query, chance) for own, query in pairs]
                 return result

@@ -1,7 +1,5 @@
 """Evidence about continuous values. It weighs runs, where the analysis can only reject them."""
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Summaries and policies, in words."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import defaultdict

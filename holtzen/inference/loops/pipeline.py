@@ -4,8 +4,6 @@ The analysis takes a small program whole. In a larger one, each loop is a sub-qu
 can answer is unrolled and cut short, and failing that, the proved bounds are the answer.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -62,7 +60,7 @@ class LoopPipeline(Rereading):
         by_parts = iter(self._by_parts(rest) if rest or not queries else ())
         answers = [answer or next(by_parts) for answer in whole]
         return Result(
-            list(map(self.analyst.with_termination, answers, queries)),
+            list(map(self.analyst.with_termination, answers, queries, strict=True)),
             self._parts,
             lambda: [own for result in self._results for own in result.abstractions],
         )
@@ -133,7 +131,7 @@ class LoopPipeline(Rereading):
     def _solved(self, pipeline: Pipeline, queries: Sequence[Query]) -> list[Answer]:
         self._results.append(result := pipeline.infer())
         self._parts += result.subqueries
-        return list(map(self._with_proved_bounds, result.answers, queries))
+        return list(map(self._with_proved_bounds, result.answers, queries, strict=True))
 
     def _with_proved_bounds(self, answer: Answer, query: Query) -> Answer:
         if (

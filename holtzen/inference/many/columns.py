@@ -1,7 +1,5 @@
 """Rows of evidence, read into columns and checked against the values that the model knows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 

@@ -1,10 +1,8 @@
 """A planner that keeps circuits, for sub-queries that come back with other values of their evidence."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -22,14 +20,13 @@ from holtzen.ir.weights import Array
 if TYPE_CHECKING:
     from holtzen.inference.many.slots import Slotted
 
-T = TypeVar("T")
 
 _MOST_KEPT = 64
 _WIDEST_SLOT = 4096
 _WORST_SLOWDOWN = 2
 
 
-class Recent(OrderedDict[Hashable, T]):
+class Recent[T](OrderedDict[Hashable, T]):
     """Forgets what has gone unused for longest."""
 
     def kept(self, key: Hashable, make: Callable[[], T]) -> T:

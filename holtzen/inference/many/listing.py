@@ -1,7 +1,5 @@
 """A finite expression as a table of its values."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from typing import Any

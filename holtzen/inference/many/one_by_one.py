@@ -1,7 +1,5 @@
 """Rows that no one circuit can serve: each distinct row is a question of its own."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """What `infer_rows` returns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Queries under each of many rows of evidence: by one circuit where the model is finite."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Evidence as slots, so that one circuit serves for any values of it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -28,7 +26,7 @@ def with_slots(
 ) -> tuple[SubQuery, list[Weights]]:
     """The sub-query with one more factor over each scope, and the slots of those factors."""
     slots = [Weights(Target(scope).shape) for scope in scopes]
-    return kind(targets, [*observations, *map(Graph().factor, slots, scopes)]), slots
+    return kind(targets, [*observations, *map(Graph().factor, slots, scopes, strict=True)]), slots
 
 
 class Slotted:

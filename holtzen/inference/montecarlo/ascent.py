@@ -1,7 +1,5 @@
 """Following the slope uphill from many starts at once, by limited-memory BFGS. Points are columns."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable
 from typing import Any

@@ -4,8 +4,6 @@ A rare cell is solved as a sub-query of its own, with the cell as further eviden
 is the cell's weight, to a relative error.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

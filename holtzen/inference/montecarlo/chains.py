@@ -1,7 +1,5 @@
 """Hamiltonian chains from dispersed starts. They share one metric, learnt during warm-up, and each is one batch."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple, Protocol
 

@@ -5,8 +5,6 @@ becomes a finite choice among its first values and "more", with its true mass as
 that last case is still sampled, so nothing is cut off.
 """
 
-from __future__ import annotations
-
 from holtzen.abstraction.subquery import SubQuery
 from holtzen.ir.distributions import DISTRIBUTIONS
 from holtzen.ir.graph import Graph

@@ -1,7 +1,5 @@
 """Samplers whose samples are independent."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from holtzen.abstraction.subquery import SubQuery

@@ -1,7 +1,5 @@
 """Sampling one sub-query to a given effort, with ever stronger samplers until the diagnostics pass."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import Protocol

@@ -4,8 +4,6 @@ Three searches feed one mixture: the prior's own samples, Newton's method from m
 Rounds of importance sampling then correct its weights and shapes.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Reparameterising the lower levels of hierarchical models, each draw as far as its own data call for."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Fitting a model's guide and its upper levels in turn. What is left of the guided draws is nearly standard."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from holtzen.inference.montecarlo import modes

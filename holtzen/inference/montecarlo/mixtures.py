@@ -1,7 +1,5 @@
 """Mixtures of Student distributions, fitted to weighted points. Points are the columns of an array."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import cached_property

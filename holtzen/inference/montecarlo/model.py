@@ -4,8 +4,6 @@ Finite draws are summed out where that is affordable. Draws that no observation 
 forwards when the targets are read.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple

@@ -1,9 +1,7 @@
 """Finding peaks by Newton's method from many starts at once, with curvatures by finite differences."""
 
-from __future__ import annotations
-
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -140,7 +138,9 @@ def hits_by_mode(density: Callable[[Array], Density], peaks: list[Peak]) -> list
     while pending:
         top, *others = pending
         lines = [top.point[:, None] + np.outer(own.point - top.point, _BETWEEN) for own in others]
-        lows = density(np.hstack(lines)).constrained.reshape(len(others), -1).min(axis=1) if others else []
+        lows: Iterable[float] = (
+            density(np.hstack(lines)).constrained.reshape(len(others), -1).min(axis=1) if others else []
+        )
         pending = [own for own, low in zip(others, lows, strict=True) if low < own.height - _VALLEY]
         hits.append(top.hits + sum(own.hits for own in others) - sum(own.hits for own in pending))
     return hits

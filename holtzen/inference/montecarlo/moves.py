@@ -1,7 +1,5 @@
 """Metropolis proposals that need no gradient."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

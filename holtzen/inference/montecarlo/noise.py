@@ -1,7 +1,5 @@
 """Normal draws that are only added together, merged into one. Each would be a dimension of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from holtzen.abstraction.subquery import SubQuery

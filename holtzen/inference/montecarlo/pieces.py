@@ -1,7 +1,5 @@
 """Many samples as independent pieces. Each has its own seed, so where it is drawn changes nothing."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

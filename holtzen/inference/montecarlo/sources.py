@@ -1,7 +1,5 @@
 """Where a sampler's draws get their values: from its coordinates, or by simulation."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A branch that is rarely taken can hold most of a mean, so the branches under a moment become cells."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from typing import Any
 

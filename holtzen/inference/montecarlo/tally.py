@@ -1,7 +1,5 @@
 """Weighted samples, summed into one table for each target and batch."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

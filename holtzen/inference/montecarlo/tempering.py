@@ -4,8 +4,6 @@ A pilot run chooses the ladder and tunes the moves. Independent islands of parti
 ladder, so each gives an unbiased estimate of the weights.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol

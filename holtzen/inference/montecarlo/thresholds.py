@@ -4,8 +4,6 @@ Left as it is, each such draw would add a dimension and a wall. Each comparison 
 says on which side of that threshold it falls. The mass between the thresholds weighs the coins, which are summed out.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping

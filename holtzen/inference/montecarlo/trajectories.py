@@ -1,7 +1,5 @@
 """Hamiltonian transitions in NumPy. All chains take the same number of leaps, so that they are one batch."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

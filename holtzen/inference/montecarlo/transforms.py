@@ -5,8 +5,6 @@ the quantile functions, which are slow and have no gradients; the coordinate's e
 Each function takes a backend, the coordinate and the draw's parameters, and gives the value and that density.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import cache, partial

@@ -1,7 +1,5 @@
 """How far a run is from meeting its hard constraints: 0 where it meets them, and falling as it comes nearer."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Adaptive Gauss-Kronrod integration along one coordinate, for many rows and integrands at once."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Whether a coarse solution and a finer one agree closely enough for the finer to count as `numeric`."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from holtzen.inference.protocol import Table

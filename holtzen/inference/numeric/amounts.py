@@ -1,7 +1,5 @@
 """Signed numbers far outside a float's range, and their sums."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Batches of values of the outer draws of a nested integral."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -3,8 +3,6 @@
 Each chart serves a batch of rows, with parameters of their own.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple

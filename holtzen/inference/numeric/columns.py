@@ -1,7 +1,5 @@
 """The integrals that fill a table: each cell's weight, and the powers of the queried number in it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

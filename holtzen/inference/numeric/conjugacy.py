@@ -4,8 +4,6 @@ Only the exponents of each likelihood are written here. The evidence is then pri
 posterior, at any one point.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import partial

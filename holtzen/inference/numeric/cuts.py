@@ -4,8 +4,6 @@ They are found by solving each condition for the draw, and are nodes over the ot
 too many does no harm, so every branch of a pick and every value of a finite draw is tried.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """Replacing a linear-Gaussian network by its evidence and the posterior of the forms that the rest reads."""
 
-from __future__ import annotations
-
 import math
 from collections import ChainMap, Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence

@@ -1,7 +1,5 @@
 """A reduced problem as a nested integral: its plan, its expected cost, and its tables."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Solving `node == level` for an operand. A solution that does not exist is NaN, or any number."""
 
-from __future__ import annotations
-
 import heapq
 import itertools
 import math

@@ -1,7 +1,5 @@
 """Hints about where a draw matters: the peaks of the observed densities."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

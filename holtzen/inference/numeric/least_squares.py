@@ -4,8 +4,6 @@ A form is a linear function of the variables, and a row is a form that is standa
 the square roots of precisions, keeps the digits that a vague prior would cost a covariance filter.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

@@ -1,7 +1,5 @@
 """Planning a nested integral: the order of the draws, and how each one is summed or integrated."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Collection, Iterable, Sequence

@@ -1,7 +1,5 @@
 """Integrating over one continuous draw, for each row of a batch."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from holtzen.inference.numeric.adaptive import Integrand

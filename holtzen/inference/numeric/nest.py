@@ -1,7 +1,5 @@
 """A nested integral over the draws of some levels, with all that is inside them left to the integrand."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import partial

@@ -3,8 +3,6 @@
 Its coefficients and deviations may be functions of the other continuous draws.
 """
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Container, Iterable, Mapping, Sequence
 

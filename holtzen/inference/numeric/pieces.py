@@ -1,7 +1,5 @@
 """The masses of the pieces into which some points cut a draw's line."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -68,4 +66,5 @@ def cut_up(family: Distribution, parameters: Sequence[Array], points: Array) -> 
 
 def _between(start: Array, stop: Array) -> Array:
     outer = np.where(np.isfinite(start), start + np.abs(start) / 2 + 1, stop - np.abs(stop) / 2 - 1)
-    return np.nan_to_num(np.where(np.isfinite(stop - start), start / 2 + stop / 2, outer), nan=0.0)
+    middle = np.where(np.isfinite(stop - start), start / 2 + stop / 2, outer)
+    return np.asarray(np.nan_to_num(middle, nan=0.0))

@@ -1,7 +1,5 @@
 """Learning about a node by evaluating it at a few fixed points."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 import numpy as np

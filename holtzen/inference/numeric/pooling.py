@@ -1,7 +1,5 @@
 """Many normal observations of one mean, replaced by one of their average and a factor for their scatter."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """A sub-query on its way through the reductions, and the edits that they make."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from typing import Any, NamedTuple
 

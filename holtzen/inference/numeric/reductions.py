@@ -1,7 +1,5 @@
 """Taking out of a sub-query all that has a closed form."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import numpy as np

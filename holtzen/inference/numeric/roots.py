@@ -1,7 +1,5 @@
 """Finding numerically the roots of conditions that cannot be solved for their draw."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

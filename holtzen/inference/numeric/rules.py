@@ -1,7 +1,5 @@
 """The points at which the levels that need no adaptation are evaluated."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -3,8 +3,6 @@
 Importing SciPy takes longer than most integrals do.
 """
 
-from __future__ import annotations
-
 import math
 from importlib import import_module
 from typing import Any

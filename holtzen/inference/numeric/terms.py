@@ -1,7 +1,5 @@
 """Arithmetic that is the same on known numbers and on nodes, so that one formula serves both."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

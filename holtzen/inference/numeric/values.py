@@ -1,7 +1,5 @@
 """Operators, nodes and densities at known values."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any

@@ -1,7 +1,5 @@
 """Plots as files. This module imports without matplotlib, which is optional."""
 
-from __future__ import annotations
-
 import os
 from importlib.util import find_spec
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A panel for each kind of answer."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """How the answers were reached: engines, the sub-queries that each solved, and their recombination."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from textwrap import shorten
 

@@ -1,7 +1,5 @@
 """Panels on a figure that belongs to no pyplot window."""
 
-from __future__ import annotations
-
 from io import BytesIO
 
 from matplotlib.axes import Axes

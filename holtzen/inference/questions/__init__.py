@@ -1,7 +1,5 @@
 """Each kind of query, and how its answer follows from solved tables."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """A query as the targets that it needs, and as numbers read off their tables."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

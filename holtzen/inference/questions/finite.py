@@ -1,7 +1,5 @@
 """Distributions over finitely many values, and their most probable value."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

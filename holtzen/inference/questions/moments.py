@@ -1,7 +1,5 @@
 """Means, variances, and the summary of a number with too many values to list."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -76,7 +74,7 @@ class Moment(Question):
             self.constant, self.terms, self.preferred = 0, {self.query.nodes[0]: 1}, self.fallback
 
     def numbers(self, *solved: Table) -> Array:
-        parts = zip(self.terms.values(), map(_moments, self.preferred, solved), strict=True)
+        parts = zip(self.terms.values(), map(_moments, self.preferred, solved, strict=False), strict=True)
         with np.errstate(invalid="ignore"):
             total = sum(float(scale) ** self.order * moments[self.order - 1] for scale, moments in parts)
         return np.asarray(total + float(self.constant) * (self.order == 1))[None]

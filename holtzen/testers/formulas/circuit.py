@@ -4,8 +4,6 @@ The engines' circuits sum over every variable. Here those outside the sampling s
 so the search branches on the set alone, and a SAT solver keeps it to branches that have a solution.
 """
 
-from __future__ import annotations
-
 import heapq
 import math
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """How many of the satisfiable combinations of t literals some solutions show, and solutions that show many."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Which variables others determine. By Padoa's method: those on which two models that agree cannot differ."""
 
-from __future__ import annotations
-
 from holtzen.testers.formulas.formula import Clause, Formula
 from holtzen.testers.formulas.solver import Solver
 

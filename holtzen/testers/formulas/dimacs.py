@@ -1,7 +1,5 @@
 """Reading DIMACS CNF, with the sampling sets, weights and XOR lines that samplers and counters add to it."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import re

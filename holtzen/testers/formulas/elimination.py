@@ -1,7 +1,5 @@
 """Exact sampling by the elimination engine, for formulas whose clauses form a narrow graph."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from holtzen.inference.draws.sampling import CircuitDraws

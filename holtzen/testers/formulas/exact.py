@@ -1,7 +1,5 @@
 """Choosing an exact sampler."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import Protocol
 

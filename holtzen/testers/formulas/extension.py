@@ -1,7 +1,5 @@
 """Whether assignments extend to models, for thousands at once: bit k of each integer belongs to the k-th."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

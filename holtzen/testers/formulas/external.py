@@ -1,7 +1,5 @@
 """Users' own samplers: a command, or a Python function."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -124,5 +122,5 @@ def _row(formula: Formula, sample: Any) -> Array:
     true, false = holds[formula.literals].reshape(2, width)
     if (wrong := np.flatnonzero(true == false)).size:
         given = "both values" if true[wrong[0]] else "no value"
-        raise ValueError(f"it gives {given} to variable {formula.sampling[wrong[0]]}")
+        raise ValueError(f"it gives {given} to variable {formula.sampling[int(wrong[0])]}")
     return np.asarray(true)

@@ -1,7 +1,5 @@
 """A formula, and the distribution that it stands for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

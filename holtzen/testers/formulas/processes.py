@@ -1,7 +1,5 @@
 """Running other programs so that they cannot take this one down, or outlive it."""
 
-from __future__ import annotations
-
 import os
 import signal
 import subprocess

@@ -1,7 +1,5 @@
 """Exact sampling where solutions are dense: draw values at random, and keep those that extend to a model."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What every sampler of solutions is."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from contextlib import ExitStack
 

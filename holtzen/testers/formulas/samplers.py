@@ -1,7 +1,5 @@
 """The built-in samplers, by name."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

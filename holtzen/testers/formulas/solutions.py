@@ -1,7 +1,5 @@
 """Drawing solutions of a formula, and what that returns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Questions to a SAT solver about one formula."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """UniGen and CMSGen. They run in a process of their own, since they may exit or crash, and ignore Ctrl-C."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from importlib.util import find_spec

@@ -4,8 +4,6 @@ A round compares the heavy outcomes directly, and the light ones by their collis
 of the time, on equal and on far distributions. It is not tolerant: it may reject close ones.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterator

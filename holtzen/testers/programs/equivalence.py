@@ -1,7 +1,5 @@
 """Choosing how to compare two programs."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from numbers import Real

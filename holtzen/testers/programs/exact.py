@@ -1,7 +1,5 @@
 """Deciding with no test, where the engines can compute both distributions."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from contextlib import suppress

@@ -5,8 +5,6 @@ if its draw is x. It wins at most 1/2 + eps^2/4 of the time if they are close, a
 1/2 + d^2/(1 + d^2) if they are far. Ties count as half: drawing again would reject close programs.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator

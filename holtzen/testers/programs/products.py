@@ -1,7 +1,5 @@
 """Values made of independent parts, and the total variation between two such products."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -111,7 +109,7 @@ def factored(p: Program, q: Program) -> Product:
         [listing_of(program, answer) for answer in program.answers(*own)]
         for program, own in zip((p, q), queries, strict=True)
     )
-    return Product(list(map(side_by_side, *listings)), assemble)
+    return Product(list(map(side_by_side, *listings, strict=True)), assemble)
 
 
 def total_variation(

@@ -1,7 +1,5 @@
 """What `equiv` compares: an expression of a program, or an object that can only be sampled."""
 
-from __future__ import annotations
-
 import ast
 import math
 import re
@@ -208,7 +206,7 @@ class Program:
             raise InputError(cause, self.query.span, "Assign it to a variable in the program, and name that.")
         try:
             return self._sample(count, [f"{self._equals(x)} or {self._equals(y)}"])
-        except (NoAnswer, ImpossibleEvidence):
+        except NoAnswer, ImpossibleEvidence:
             cause = f"the engines cannot condition {self.name} on two values of {self.on}"
             raise NoAnswer(
                 cause, self.query.span, "Compare a smaller part of it, or a summary such as a sum."

@@ -1,7 +1,5 @@
 """Two distributions that the engines have computed, side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from contextlib import suppress
 from fractions import Fraction

@@ -4,8 +4,6 @@ It needs no assumption about kernels. A classifier's advantage on new samples is
 which is at most eps/2 for a close sampler.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 import numpy as np

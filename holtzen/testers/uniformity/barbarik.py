@@ -1,7 +1,5 @@
 """The published loops, with fixed numbers of samples: Barbarik's, and Barbarik2's for weighted formulas."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from itertools import islice

@@ -5,8 +5,6 @@ convex and even. Close samplers have |u| <= eps. With d = eta/2 and m = (1 + d^2
 the sides of {P > Q} gives far ones E h(u) >= m h(d/m) + (1 - m) h(0).
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Barbarik's kernel: a formula that has only two of the solutions, each hidden among many copies."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Testing a sampler: a pair test and then the audit, which share the chance of a false rejection."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any

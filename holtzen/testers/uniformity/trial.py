@@ -1,7 +1,5 @@
 """A sampler under test, beside a reference that is known to be right."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Averages over a draw that later tests read."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Container, Sequence

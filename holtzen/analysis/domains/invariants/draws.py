@@ -1,7 +1,5 @@
 """What the proofs need to know about a value that is drawn, or that is too hard to follow."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Sequence

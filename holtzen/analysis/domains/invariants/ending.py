@@ -1,7 +1,5 @@
 """Whether and how soon runs stop, under every adversary. A rejected run has stopped."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Collection
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Symbolic execution: from the algebra's paths to locations and their trees."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence

@@ -4,8 +4,6 @@ By Farkas' lemma each must be a constant plus multiples of the polyhedron's form
 use their products. Z3 finds the multiples, and nothing is believed until they have been multiplied out here.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable

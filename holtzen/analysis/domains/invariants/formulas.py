@@ -1,7 +1,5 @@
 """Polynomials and ranges as people write them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal

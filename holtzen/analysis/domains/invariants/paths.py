@@ -3,8 +3,6 @@
 So the solver finds no fixed point by iteration: it leaves one equation for each cut, which templates then solve.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal

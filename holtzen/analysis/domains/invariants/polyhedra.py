@@ -3,8 +3,6 @@
 There are thousands of them, each too small to repay a call of Z3.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from functools import cached_property

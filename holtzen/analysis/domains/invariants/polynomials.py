@@ -3,8 +3,6 @@
 A symbol is an integer: positive for a value of the program, negative for an unknown of a linear program.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Container, Iterable, Mapping
 from fractions import Fraction

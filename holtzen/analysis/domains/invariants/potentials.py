@@ -4,8 +4,6 @@ In a called routine, the potential of a run adds a frame for each caller that wa
 routine's value at its exit together bound what follows the call, so the unknowns are never multiplied.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Container, Hashable, Sequence
 from functools import partial
 from typing import NamedTuple

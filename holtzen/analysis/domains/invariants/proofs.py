@@ -1,7 +1,5 @@
 """Bounds on expected payments: a potential, and a side condition that lets it stop."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The domain's answers about a whole program."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress

@@ -4,8 +4,6 @@ A potential h bounds what is paid in the first n steps plus h at step n. It boun
 part of that last term vanishes in the limit, and the payment's own negative part has a finite mean.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from holtzen.analysis.bounds import Bounds

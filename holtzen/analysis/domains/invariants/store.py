@@ -1,7 +1,5 @@
 """Symbolic states: each variable as an affine form over the symbols of a location and the draws since."""
 
-from __future__ import annotations
-
 import heapq
 import math
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """What is proved about one loop or recursive function, in words and formulas."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress

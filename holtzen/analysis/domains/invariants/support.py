@@ -1,7 +1,5 @@
 """Supporting invariants, found forwards: affine equalities, and bounds on variables and on guards."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """A program as locations that jump to each other, each with the facts that hold there."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """What happens from one location to the next, in affine forms over the location's symbols."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Closed forms: linear Gaussians, conjugate pairs, and thresholds and moments of one draw."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Merging independent draws whose sum or product stays in a known family."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

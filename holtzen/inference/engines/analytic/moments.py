@@ -1,7 +1,5 @@
 """Moments and quantiles that need no integration."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

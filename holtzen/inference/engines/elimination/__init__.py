@@ -1,7 +1,5 @@
 """Variable elimination: for programs whose tables stay small, such as networks, chains and sums."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING
 

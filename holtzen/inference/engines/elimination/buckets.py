@@ -1,7 +1,5 @@
 """Bucket elimination, written out as a circuit, with a backward pass that gives every target's table."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence

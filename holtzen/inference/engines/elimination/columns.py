@@ -4,8 +4,6 @@ A column holds positions in its node's domain. While two tables are joined, one 
 column has only the axes of the tables that it depends on.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache

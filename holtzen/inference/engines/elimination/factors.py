@@ -4,8 +4,6 @@ A node need not be a variable. While it is cheap to, it stays a form: a table ov
 Forms are shared, so the thousandth step of a chain costs a lookup.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple

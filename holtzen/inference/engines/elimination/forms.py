@@ -1,7 +1,5 @@
 """Forms: a node's values as a table over variables, shared by structure and computed when first needed."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import cached_property

@@ -4,8 +4,6 @@ The value that a loop with an exit leaves, and the result of a recursion or a se
 `a if c else (b if d else ...)` or `a or (c and (b or ...))`. As they stand, every part must be kept to the end.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Callable, Sequence
 

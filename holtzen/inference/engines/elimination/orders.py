@@ -1,7 +1,5 @@
 """Orders in which to eliminate variables."""
 
-from __future__ import annotations
-
 import heapq
 import math
 from collections import defaultdict

@@ -4,8 +4,6 @@ A variable that no target and no evidence depends on sums to 1, so it can be lef
 unlinks its parents, which is why several narrow problems can be far cheaper than one wide one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from operator import or_

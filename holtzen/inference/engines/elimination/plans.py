@@ -1,7 +1,5 @@
 """The search for a cheap circuit: among orders, and between one plan for all targets and several smaller ones."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 

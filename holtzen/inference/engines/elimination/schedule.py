@@ -5,8 +5,6 @@ its arguments share a table. What is kept is then a function of anything else th
 fewest distinct rows. The operands of a sum, a conjunction or a disjunction are combined in whatever order they meet.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

@@ -5,8 +5,6 @@ the state of a game, a queue or the frontier of a network, listing the others is
 is one step of a circuit, and a backward pass gives every target's table.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Loops and recursion, by their states. This is the face of `analysis` among the engines."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 import numpy as np

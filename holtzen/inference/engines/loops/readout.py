@@ -1,7 +1,5 @@
 """A sub-query as a program for the analysis, and its tables from the results of that program's runs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

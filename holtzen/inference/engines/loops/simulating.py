@@ -1,7 +1,5 @@
 """The `sampling` engine where a sub-query holds a loop: whole runs, weighted by the densities that they meet."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -81,6 +79,5 @@ class Simulating:
 
 def _unseen(table: Table, effective: float) -> Array:
     logs = np.asarray(table.log_weights)
-    return np.where(
-        logs > -np.inf, -np.inf, np.logaddexp.reduce(logs, None) + math.log(_UNSEEN_RUNS / effective)
-    )
+    most = np.logaddexp.reduce(logs, None) + math.log(_UNSEEN_RUNS / effective)
+    return np.asarray(np.where(logs > -np.inf, -np.inf, most))

@@ -1,7 +1,5 @@
 """Hamiltonian Monte Carlo with NumPyro: NUTS chains, or tempering with HMC moves where chains will not do."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from holtzen.abstraction.subquery import SubQuery

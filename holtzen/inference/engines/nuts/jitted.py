@@ -1,7 +1,5 @@
 """Functions compiled by JAX, on NumPy's doubles, whose callers can be interrupted."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any

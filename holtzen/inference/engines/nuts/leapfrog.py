@@ -1,7 +1,5 @@
 """Hamiltonian proposals for tempering: all particles follow their trajectories in one compiled call."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Importing JAX without disturbing the host."""
 
-from __future__ import annotations
-
 import sys
 from importlib import import_module
 

@@ -1,7 +1,5 @@
 """Running a tape's program under JAX. XLA's compile time grows with each stage, so repeats become one scan."""
 
-from __future__ import annotations
-
 import bisect
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """NumPyro's no-U-turn transitions, compiled in blocks for groups of chains."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

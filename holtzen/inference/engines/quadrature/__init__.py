@@ -1,7 +1,5 @@
 """Adaptive integration over a few continuous draws and counts, with the finite draws summed out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

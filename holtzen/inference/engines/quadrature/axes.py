@@ -1,7 +1,5 @@
 """The points at which one variable of a grid is taken, and how they move to where its mass is."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

@@ -4,8 +4,6 @@ Each variable has points of its own. A pass gives every marginal, and the points
 close together as the variable's spread given its neighbours asks. Two passes that cover the mass must agree.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -72,7 +70,7 @@ class Grids:
             moves = found.moves(depth, fineness)
             resolved = all(moves[node][0].size <= 1.25 * axis.size for node, axis in axes.items())
             if resolved and all(covers for _, covers in moves.values()):
-                if previous and all(map(agree, previous, found.tables)):
+                if previous and all(map(agree, previous, found.tables, strict=True)):
                     return _unless_rare(found.tables)
                 previous, depth, fineness = found.tables, depth + 2, fineness * 1.35
                 moves = found.moves(depth, fineness)

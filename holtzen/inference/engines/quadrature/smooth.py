@@ -3,8 +3,6 @@
 Only what rarely has a second mode is accepted: monotone operators, and no product of two signed numbers.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence

@@ -3,8 +3,6 @@
 The tails are cut at one depth and then at a greater, until that no longer changes the answer.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import lru_cache
@@ -43,7 +41,9 @@ class Truncated:
         previous = self._first.tables()
         for log_tail in _LOG_TAILS[1:]:
             current = _Cut(self._subquery, log_tail).tables()
-            if all(map(agree, previous, current)) and all(_is_above(table, log_tail) for table in current):
+            if all(map(agree, previous, current, strict=True)) and all(
+                _is_above(table, log_tail) for table in current
+            ):
                 return current
             previous = current
         raise Decline("the answer hangs on the far tails of its counts")

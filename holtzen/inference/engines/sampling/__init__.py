@@ -1,7 +1,5 @@
 """Sampling in NumPy: simulation, adaptive importance sampling, and chains or tempering where no proposal fits."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from holtzen.abstraction.subquery import SubQuery

@@ -1,7 +1,5 @@
 """Knowledge compilation with PySDD: for logic, reachability and wide integers, where no table fits."""
 
-from __future__ import annotations
-
 import gc
 import math
 import threading

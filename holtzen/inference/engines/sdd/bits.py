@@ -1,7 +1,5 @@
 """Python's integer operators on words of diagrams: two's complement, least significant bit first."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

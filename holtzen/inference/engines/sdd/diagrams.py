@@ -1,7 +1,5 @@
 """Compiling a graph of sources to sentential decision diagrams on one right-linear vtree."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import Counter
@@ -181,11 +179,14 @@ class Diagrams:
             return
         tests = self._case_list(selector)
         if node.domain.kind == "bool":
-            self._truths[node] = reduce(self._either, map(self._both, tests, map(self._truth, options)))
+            self._truths[node] = reduce(
+                self._either, map(self._both, tests, map(self._truth, options), strict=True)
+            )
         elif by_bits(node):
             words = [resized(self._word(option), width_of(node.domain)) for option in options]
             word = [
-                reduce(self._either, map(self._both, tests, column)) for column in zip(*words, strict=True)
+                reduce(self._either, map(self._both, tests, column, strict=True))
+                for column in zip(*words, strict=True)
             ]
             self._bits[node] = self._trimmed(word, node.domain)
         else:

@@ -1,7 +1,5 @@
 """Diagrams as a circuit, with one layer for each block of variables."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Rewriting a finite graph so that all its chance lies in independent sources, and ordering their bits."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import defaultdict
