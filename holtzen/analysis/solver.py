@@ -14,7 +14,7 @@ class _Cycle(NamedTuple):
     inside: Sequence[Point | _Cycle]
 
 
-def solve(graph: HyperGraph, domain: Algebra[V]) -> dict[Point, V]:
+def solve[V](graph: HyperGraph, domain: Algebra[V]) -> dict[Point, V]:
     """For each point, the summary of all that follows it up to its routine's exit."""
     solver = _Solver(graph, domain)
     solver.run(_order([graph.main.entry], graph.sources))
