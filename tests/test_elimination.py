@@ -349,3 +349,7 @@ def test_a_long_tally_is_exact():
     )
     result = holtzen.infer(source, "max(d.values()) == 75")
     assert (result.method, result.value) == ("exact", pytest.approx(math.comb(150, 75) / 2**150, rel=1e-9))
+
+
+def test_a_sum_of_large_integers_far_apart(sparse):
+    check("x = sum(3**k * 10**15 * unif(-1, 1) for k in [0, 1, 0, 2, 1])", "x > 10**15")

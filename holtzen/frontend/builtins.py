@@ -6,7 +6,7 @@ from functools import partial
 from holtzen.frontend import mappings, sequences, streams
 from holtzen.frontend.calls import functions, native
 from holtzen.frontend.comparing import by_type, has_type, precedes, truth
-from holtzen.frontend.counting import iterable, length_of_range, new_range
+from holtzen.frontend.counting import length_of_range, new_range
 from holtzen.frontend.iteration import (
     each,
     entries_of,
@@ -17,7 +17,7 @@ from holtzen.frontend.iteration import (
     tuple_of,
 )
 from holtzen.frontend.machine import Machine
-from holtzen.frontend.mathematics import fold, numeric, rounded, truncate
+from holtzen.frontend.mathematics import numeric, rounded, truncate
 from holtzen.frontend.merging import select
 from holtzen.frontend.native import FrozenSet, call_native, for_each_option, natively
 from holtzen.frontend.operations import NONE_TYPE, binary, unary
@@ -27,17 +27,15 @@ from holtzen.frontend.sizes import (
     modular_power,
     parsed_integer,
     rounded_number,
-    spend_on_items,
     writing,
 )
 from holtzen.frontend.sorting import in_order
+from holtzen.frontend.sums import total
 from holtzen.frontend.values import (
-    NUMBERS,
     SCALARS,
     UNBOUND,
     Choice,
     Container,
-    Entries,
     Function,
     List,
     Range,
@@ -60,31 +58,6 @@ def _length(m: Machine, value: Value, /) -> Value:
     if type(value) in SCALARS or type(value) in (Node, Stream, Function):
         m.fail(f"TypeError: object of type {type_name(value)!r} has no len()")
     return length_of(m, value.value if isinstance(value, Container) else entries_of(m, value))
-
-
-def _sum(m: Machine, items: Value, /, start: Value = 0) -> Value:
-    if type(items := iterable(m, items)) is Stream:
-        items, start = _running_total(m, items, start)
-    entries = entries_of(m, items)
-    if {type(start), *map(type, entries)} <= NUMBERS:
-        spend_on_items(m, len(entries))
-        return call_native(m, sum, entries, start)
-    return fold(m, "add", List(entries, m.now), start)
-
-
-def _running_total(m: Machine, items: Stream, start: Value) -> tuple[List, Value]:
-    """The items as a list. Those from a loop that is summarised fit in no list, and are added to `start`."""
-    listed, total, outer = List(Entries(), m.now), m.cell(start), len(m.summaries)
-
-    def take(item: Value) -> None:
-        if len(m.summaries) > outer:
-            m.write(total, binary(m, "add", total.value, item))
-        else:
-            m.edit(listed).add(True, item)
-
-    foresee(m, items)
-    each(m, items, take)
-    return listed, total.value
 
 
 def _next(m: Machine, items: Value, default: Value = UNBOUND, /) -> Value:
@@ -181,7 +154,7 @@ BUILTINS: dict[str, Value] = {
             "sorted": lambda m, items, /, *, key=None, reverse=False: List(
                 in_order(m, items, streams.key_function(m, key), reverse), m.now
             ),
-            "sum": _sum,
+            "sum": total,
             "tuple": lambda m, items=(), /: tuple_of(m, entries_of(m, items)),
             "type": _type,
             "zip": streams.zipped,

@@ -7,10 +7,10 @@ import numpy as np
 
 from holtzen.frontend.iteration import entries_of, packed
 from holtzen.frontend.machine import Machine
-from holtzen.frontend.mathematics import fold
 from holtzen.frontend.merging import flattened, merge, select
 from holtzen.frontend.native import by_cases, for_each_option
 from holtzen.frontend.scalars import less, operate
+from holtzen.frontend.sums import fold
 from holtzen.frontend.values import (
     ATOMS,
     NUMBERS,

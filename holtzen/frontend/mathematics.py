@@ -13,7 +13,8 @@ from holtzen.frontend.native import for_each_option, freeze, natively
 from holtzen.frontend.operations import binary, unary
 from holtzen.frontend.scalars import less, operate
 from holtzen.frontend.sizes import BOUNDED_MATH, rounded_number
-from holtzen.frontend.values import Choice, Function, Module, Value, unwrap
+from holtzen.frontend.sums import fold, total
+from holtzen.frontend.values import Choice, Function, Module, Value
 from holtzen.ir.domain import MOST_LISTED
 from holtzen.ir.node import Node
 from holtzen.ir.operators import OPERATORS
@@ -21,7 +22,7 @@ from holtzen.ir.operators import OPERATORS
 _MOST_CASES = MOST_LISTED // 32
 _ONLY_FOR_REALS = frozenset(
     f"math.{name}"
-    for name in "log2 log10 exp2 sinh cosh acos asinh atanh erfc atan2 hypot dist fsum".split()  # noqa: SIM905
+    for name in "log2 log10 exp2 sinh cosh acos asinh atanh erfc atan2 hypot dist fma sumprod".split()  # noqa: SIM905
 )
 """Their formulas are right for real numbers, but do not round as CPython does."""
 
@@ -91,11 +92,11 @@ def _hypot(m: Machine, *sides: Value) -> Value:
     )
 
 
-def _distance(m: Machine, p: Value, q: Value) -> Value:
+def _pairwise(m: Machine, name: str, p: Value, q: Value) -> tuple[Value, ...]:
     a, b = entries_of(m, p), entries_of(m, q)
     if len(a) != len(b) or a.ragged or b.ragged:
-        m.fail("ValueError: both points must have the same number of dimensions")
-    return _hypot(m, *map(partial(binary, m, "sub"), a, b, strict=True))
+        m.fail("ValueError: both sequences must have the same, fixed length")
+    return tuple(map(partial(binary, m, name), a, b, strict=True))
 
 
 def _atan2(m: Machine, y: Value, x: Value) -> Value:
@@ -110,20 +111,6 @@ def _isclose(m: Machine, a: Value, b: Value, *, rel_tol: Value = 1e-9, abs_tol: 
     gap = unary(m, "abs", binary(m, "sub", a, b))
     margins = [abs_tol, *(binary(m, "mul", rel_tol, unary(m, "abs", side)) for side in (a, b))]
     return reduce(m.either, [operate(m, "le", gap, margin) for margin in margins])
-
-
-def fold(m: Machine, name: str, items: Value, start: Value) -> Value:
-    """The sum or the product of some items."""
-    for present, item in map(unwrap, entries_of(m, items).clone()):
-        if present is True:
-            start = binary(m, name, start, item)
-        elif type(item) is int or (type(item) is Node and item.domain.kind in ("int", "real")):
-            start = binary(m, name, start, select(m.graph, present, item, int(name == "mul")))
-        else:
-            start = m.branch(
-                present, partial(binary, m, name, start, item), partial(lambda kept: kept, start)
-            )
-    return start
 
 
 _FORMULAS: dict[str, Callable[..., Value]] = {
@@ -146,7 +133,7 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "erfc": lambda m, x: binary(m, "sub", 1, unary(m, "erf", x)),
     "atan2": _atan2,
     "hypot": _hypot,
-    "dist": _distance,
+    "dist": lambda m, p, q: _hypot(m, *_pairwise(m, "sub", p, q)),
     "radians": lambda m, x: binary(m, "mul", x, math.pi / 180),
     "degrees": lambda m, x: binary(m, "mul", x, 180 / math.pi),
     "copysign": lambda m, x, y: binary(
@@ -156,7 +143,9 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "isnan": lambda m, x: False,
     "isinf": lambda m, x: False,
     "isfinite": lambda m, x: True,
-    "fsum": lambda m, items: fold(m, "add", items, 0.0),
+    "fsum": lambda m, items: total(m, items, 0.0),
+    "sumprod": lambda m, p, q: total(m, _pairwise(m, "mul", p, q)),
+    "fma": lambda m, x, y, z: binary(m, "add", binary(m, "mul", x, y), z),
 }
 
 

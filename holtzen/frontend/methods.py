@@ -9,7 +9,6 @@ from holtzen.frontend.calls import call, native
 from holtzen.frontend.comparing import has_type, is_subset, truth
 from holtzen.frontend.iteration import entries_of, listed
 from holtzen.frontend.machine import Machine
-from holtzen.frontend.mathematics import fold
 from holtzen.frontend.native import for_each_option, natively
 from holtzen.frontend.operations import SET_OPERATORS, unary
 from holtzen.frontend.scalars import operate
@@ -22,6 +21,7 @@ from holtzen.frontend.sizes import (
 )
 from holtzen.frontend.sorting import in_order
 from holtzen.frontend.streams import key_function
+from holtzen.frontend.sums import fold
 from holtzen.frontend.values import (
     ATOMS,
     Choice,

@@ -4,10 +4,16 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 
 from holtzen.ir.node import Node, use_counts
 
+_LARGEST = 1 << 29
+"""Operands that meet in another order make partial sums that are known only by their bounds, which must be small."""
+
 
 def is_link(node: Node) -> bool:
     if node.op == "add":
-        return all(arg.domain.integral and arg.op != "const" for arg in node.args)
+        return all(
+            own.op != "const" and own.domain.integral and max(-own.domain.low, own.domain.high) < _LARGEST
+            for own in (node, *node.args)
+        )
     return node.op in ("and", "or") and all(arg.op != "const" for arg in node.args)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +21,6 @@ from holtzen.ir.linear import linear_form
 from holtzen.ir.node import Node, ancestors, components
 from holtzen.ir.program import Query
 from holtzen.ir.weights import Array, simplest_fraction
-
-if TYPE_CHECKING:
-    pass
 
 _SHOWN_LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 _BINS = 12
