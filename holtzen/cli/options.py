@@ -34,7 +34,6 @@ def add_repeated(command: argparse.ArgumentParser, flag: str, metavar: str, text
 
 def add_examples(command: argparse.ArgumentParser, *arguments: str) -> None:
     command.epilog = "\n  ".join(["examples:", *(f"{command.prog} {own}" for own in arguments)])
-    command.formatter_class = argparse.RawDescriptionHelpFormatter
 
 
 def add_program(command: argparse.ArgumentParser, query_help: str, given: bool = True) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 from importlib import import_module
+from typing import Any
 
 from holtzen import __version__
 
@@ -28,15 +29,27 @@ _EXAMPLES = """examples:
 exit status: 0 answered or ACCEPT, 1 REJECT, 2 bad input, 3 no trustworthy answer within the limits"""
 
 
+class _Parser(argparse.ArgumentParser):
+    """Its arguments go into groups. Otherwise each would load the help formatter, a tenth of a small query's time."""
+
+    def __init__(self, **settings: Any) -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(add_help=False, formatter_class=formatter, suggest_on_error=True, **settings)
+        self._groups = self.add_argument_group("arguments"), self.add_argument_group("options")
+        self.add_argument("-h", "--help", action="help", help="show this help message and exit")
+
+    def add_argument(self, *names: str, **settings: Any) -> argparse.Action:
+        return self._groups[names[0].startswith("-")].add_argument(*names, **settings)
+
+
 def parser(named: str | None) -> argparse.ArgumentParser:
-    main = argparse.ArgumentParser(
+    main = _Parser(
         prog="holtzen",
         description="Inference for probabilistic programs in plain Python.",
         epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     main.add_argument("--version", action="version", version=f"holtzen {__version__}")
-    commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = main.add_subparsers(prog="holtzen", dest="command", required=True, metavar="COMMAND")
     if named not in _SUMMARIES:
         for name, summary in _SUMMARIES.items():
             commands.add_parser(name, help=summary)

@@ -11,7 +11,7 @@ from holtzen.cli.options import Outcome
 
 def add_options(command: ArgumentParser) -> None:
     command.add_argument("formula", help="a DIMACS file")
-    choice = command.add_mutually_exclusive_group(required=True)
+    choice = command.add_argument_group("the sampler under test").add_mutually_exclusive_group(required=True)
     choice.add_argument("--sampler", metavar="NAME", help=SAMPLERS)
     choice.add_argument(
         "--command",
