@@ -6,6 +6,16 @@ import holtzen
 
 REFUSALS = [
     ("x = flip(0.5\n", "1:9", "SyntaxError"),
+    ("RED = 0\nmatch unif(0, 1):\n    case RED: x = 0\n    case _: x = 1\n", "3:10", "unreachable"),
+    ("match 0, 1:\n    case (x, x): pass\n", "2:14", "multiple assignments"),
+    ("x = 0\ndef f():\n    nonlocal x\n    x = 1\nf()\n", "3:5", "no binding for nonlocal"),
+    ("x = dict(a=0, a=1)['a']\n", "1:15", "keyword argument repeated"),
+    ("x = 1\nif x:\n    return\n", "3:5", "'return' outside function"),
+    ("for x in 0, 1:\n    def f():\n        break\n", "3:9", "'break' outside loop"),
+    ("type Coin = bool\n", "1:1", "a type statement is not supported"),
+    ("x = t'{1}'\n", "1:5", "a t-string is not supported"),
+    ("T = 1\ndef f[T]():\n    return T\nx = f()\n", "3:12", "'T'"),
+    ("x = list(map(max, [1], [1] * unif(1, 2), strict=True))\n", "1:5", "differ in length"),
     ("class A:\n    pass\n", "1:1", "class is not supported"),
     ("x = 1\nimport os\n", "2:1", "cannot import 'os'"),
     ("x = (1).__class__\n", "1:5", "__class__"),

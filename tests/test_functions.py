@@ -54,6 +54,27 @@ def bias(tosses):
     return p
 
 
+def test_annotations_are_not_evaluated():
+    def toss[T](chance: Undefined = 0.25, /, *, heads: T = 1) -> T:  # noqa: F821
+        return heads * flip(chance)
+
+    def model(count: Undefined = 2):  # noqa: F821
+        return sum([toss() for _ in range(count)])
+
+    assert fractions(model, "result == 2") == ["1/16"]
+
+
+def test_a_frozen_set_stays_frozen():
+    start = frozenset({1})
+
+    def model():
+        grown = start
+        grown |= {unif(1, 2)}
+        return len(grown) - len(start)
+
+    assert fractions(model, "result == 1") == ["1/2"]
+
+
 def test_locals_and_the_result_are_open_to_queries():
     assert fractions(clamp, "result < 3", "x < 0", "result == x") == ["7/11", "5/11", "6/11"]
     assert fractions(clamp, "result == 0", given="x < 2", data={"low": -1}) == ["1/2"]

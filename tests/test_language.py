@@ -47,6 +47,12 @@ for _ in range(4):
     x += 1
 """,
     "a random range is no list": "r = range(unif(0, 3))\nx = r == [0, 1], r == range(2), isinstance(r, list), str(r)",
+    "a range holds no bools": "r = range(flip(0.5), unif(1, 2))\nx = str(r.start), str(list(r))",
+    "type parameters": "def f[T](a: T) -> Unknown:\n    b: list[T] = [a]\n    return b\nx = f(flip(0.3))",
+    "nested f-strings": 'd = {"a": unif(1, 2)}\nx = f"{d["a"]:>{unif(2, 3)}}{"\\n".join([f"{d["a"] / 3:.5_f}"])}"',
+    "a strict map": "n = unif(1, 2)\nx = list(map(max, range(n), [1] * n, strict=True))",
+    "a print of one's own": "x = []\ndef print(line):\n    x.append(line)\nprint(f'{flip(0.3)}')",
+    "a name bound in a default": "y = 7\ndef f():\n    return (lambda a=(y := unif(0, 1)): a + y)()\nx = f(), y",
     "recursion to a random depth": "def f(n):\n    return n if n < 2 else f(n - 1) + f(n - 2)\nx = f(unif(0, 7))",
     "a loop that ends by itself": "a, b = unif(1, 12), unif(1, 12)\nwhile b:\n    a, b = b, a % b\nx = a",
     "a return through two loops": """

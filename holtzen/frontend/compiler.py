@@ -25,6 +25,10 @@ Store = Callable[[Frame, Value], None]
 _UNSUPPORTED = {
     "ClassDef": ("a class", "Use tuples, dicts and functions."),
     "Try": ("try", "Test for the case with `if`."),
+    "TryStar": ("try", "Test for the case with `if`."),
+    "AsyncFunctionDef": ("async def", "Use def."),
+    "TypeAlias": ("a type statement", "Remove it. Annotations are not evaluated, so they can still name it."),
+    "TemplateStr": ("a t-string", "Use an f-string."),
     "With": ("with", "A model cannot open files; give it input with data()."),
     "Yield": ("yield", "Return a list."),
     "YieldFrom": ("yield", "Return a list."),

@@ -15,7 +15,7 @@ from holtzen.frontend.iteration import entries_of, tuple_of
 from holtzen.frontend.machine import Machine
 from holtzen.frontend.methods import attribute
 from holtzen.frontend.native import CRASHES, for_each_option
-from holtzen.frontend.scopes import Frame, function_scope
+from holtzen.frontend.scopes import PREDEFINED, Frame, function_scope
 from holtzen.frontend.values import (
     NUMBERS,
     SCALARS,
@@ -206,11 +206,16 @@ class Expressions(Displays):
 
     def _Call(self, node: ast.Call) -> Code:
         function = self.compile(node.func)
-        if isinstance(node.func, ast.Name) and node.func.id == "print" and not self.scope.locate("print"):
-            shown = [*node.args, *(word.value for word in node.keywords if word.arg != "file")]
-            return self.located(
-                node, lambda *_: None, *(self.compile(part) for arg in shown for part in printed(arg))
-            )
+        ordinary = self._call(node, function)
+        if getattr(node.func, "id", "") != "print":
+            return ordinary
+        shown = [*node.args, *(word.value for word in node.keywords if word.arg != "file")]
+        silent = self.located(
+            node, lambda *_: None, *(self.compile(part) for arg in shown for part in printed(arg))
+        )
+        return lambda frame: (silent if function(frame) is PREDEFINED["print"] else ordinary)(frame)
+
+    def _call(self, node: ast.Call, function: Code) -> Code:
         if not node.keywords and not any(isinstance(arg, ast.Starred) for arg in node.args):
             use = _READERS.get(getattr(node.func, "id", ""), "kept")
             args = [

@@ -5,7 +5,6 @@ All of it is copied before the model starts, so the model cannot change the host
 
 import ast
 import builtins
-import inspect
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -21,6 +20,7 @@ from holtzen.frontend.host_source import Sources
 from holtzen.frontend.language import HOLTZEN, LANGUAGE
 from holtzen.frontend.machine import Machine, nothing
 from holtzen.frontend.mathematics import math_module
+from holtzen.frontend.native import FrozenSet
 from holtzen.frontend.predicates import Watcher
 from holtzen.frontend.scopes import PREDEFINED, Frame, Globals, Scope, function_scope
 from holtzen.frontend.values import SCALARS, UNBOUND, Cell, Dict, Entries, Function, List, Module, Set, Value
@@ -96,7 +96,8 @@ class Host:
         if isinstance(original, Mapping):
             return Dict(Entries((self.value(key), self.value(item)) for key, item in original.items()), 0)
         if isinstance(original, set | frozenset):
-            return Set(Entries((self.value(item), None) for item in original), 0)
+            kind = Set if isinstance(original, set) else FrozenSet
+            return kind(Entries((self.value(item), None) for item in original), 0)
         if isinstance(original, ModuleType):
             return self._module(original.__name__)
         if isinstance(original, FunctionType | BuiltinFunctionType | type):
@@ -153,9 +154,10 @@ class Host:
 
 
 def defaults_of(function: FunctionType) -> dict[str, Any]:
-    """As Python computed them when it ran the `def`."""
-    parameters = inspect.signature(function, follow_wrapped=False).parameters
-    return {name: own.default for name, own in parameters.items() if own.default is not own.empty}
+    """As Python computed them when it ran the `def`. `inspect.signature` would run the annotations."""
+    positional = function.__code__.co_varnames[: function.__code__.co_argcount]
+    last = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
+    return dict(last) | (function.__kwdefaults__ or {})
 
 
 class HostStatements(ArrayStatements):

@@ -38,7 +38,8 @@ def _read(function: FunctionType) -> tuple[Source, list[Definition]]:
     if not source.text:
         advice = "Define it in a file or a notebook cell, or pass the model as text."
         raise InputError(f"Python has kept no source for {function.__name__}()", advice=advice)
-    return source, [node for node in ast.walk(parse_python(source)) if isinstance(node, Definition)]
+    tree = parse_python(source, already_compiled=True)
+    return source, [node for node in ast.walk(tree) if isinstance(node, Definition)]
 
 
 def _defines(node: Definition, code: CodeType) -> bool:

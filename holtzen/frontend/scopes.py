@@ -78,7 +78,9 @@ def own_nodes(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
         yield node
         if isinstance(node, COMPREHENSIONS):
             pending += [inner.target for inner in ast.walk(node) if isinstance(inner, ast.NamedExpr)]
-        elif not isinstance(node, ast.FunctionDef | ast.Lambda):
+        elif isinstance(node, ast.FunctionDef | ast.Lambda):
+            pending += [node.args, *getattr(node, "decorator_list", ())]
+        else:
             pending += list(ast.iter_child_nodes(node))[::-1]
 
 
@@ -86,7 +88,7 @@ def bound_names(nodes: Iterable[ast.AST]) -> Iterator[str]:
     for node in nodes:
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             yield node.id
-        elif isinstance(node, ast.FunctionDef):
+        elif isinstance(node, ast.FunctionDef | ast.TypeVar | ast.TypeVarTuple | ast.ParamSpec):
             yield node.name
         elif isinstance(node, ast.alias):
             yield node.asname or node.name

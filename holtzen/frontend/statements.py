@@ -273,28 +273,25 @@ class Statements(Expressions):
 
         return run
 
-    def _jump(self, node: ast.stmt, word: str) -> Code:
-        if not self._loops:
-            raise InputError(f"SyntaxError: {word!r} is outside a loop", self.span(node))
+    def _jump(self, word: str) -> Code:
         key = (self._loops[-1], word)
         return lambda frame: Jump(frame.exits[key])
 
-    def _Break(self, node: ast.Break) -> Code:
-        return self._jump(node, "break")
+    def _Break(self, _: ast.Break) -> Code:
+        return self._jump("break")
 
-    def _Continue(self, node: ast.Continue) -> Code:
-        self._continued.update(self._loops[-1:])
-        return self._jump(node, "continue")
+    def _Continue(self, _: ast.Continue) -> Code:
+        self._continued.add(self._loops[-1])
+        return self._jump("continue")
 
     def _Return(self, node: ast.Return) -> Code:
-        if self.scope.parent is None:
-            raise InputError("SyntaxError: 'return' is outside a function", self.span(node))
         code = self.compile(node.value or ast.Constant(None))
         return lambda frame: Jump(frame.exits[RETURN], code(frame))
 
     def _FunctionDef(self, node: ast.FunctionDef) -> Code:
         loops, self._loops = self._loops, []
-        make = self.function(node.name, node.args, node.body, lambda: self.block(node.body))
+        inside = [*node.body, *node.type_params]
+        make = self.function(node.name, node.args, inside, lambda: self.block(node.body))
         self._loops = loops
         for decorator in reversed(node.decorator_list):
             make = self.located(decorator, call, self.compile(decorator), make)

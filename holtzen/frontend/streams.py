@@ -25,7 +25,7 @@ from holtzen.frontend.scalars import integer, operate
 from holtzen.frontend.sequences import get_item
 from holtzen.frontend.values import Choice, Entries, List, Range, Set, Stream, Value, type_name
 
-_UNEVEN = "ValueError: the arguments of zip() differ in length"
+_UNEVEN = "ValueError: the iterables differ in length, though `strict` is set"
 
 
 def key_function(m: Machine, key: Value) -> Callable[[Value], Value]:
@@ -51,9 +51,9 @@ def enumerated(m: Machine, iterable: Value, start: Value = 0) -> Stream:
     return stream(m, lambda body: each(m, items, partial(numbered, body)), items)
 
 
-def mapped(m: Machine, function: Value, first: Value, /, *rest: Value) -> Stream:
+def mapped(m: Machine, function: Value, first: Value, /, *rest: Value, strict: Value = False) -> Stream:
     if rest:
-        rows = zipped(m, first, *rest)
+        rows = zipped(m, first, *rest, strict=strict)
         return stream(m, lambda body: each(m, rows, lambda row: body(call(m, function, *row))))
     items = iterator(m, first)
     return stream(m, lambda body: each(m, items, lambda item: body(call(m, function, item))))

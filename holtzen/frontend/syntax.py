@@ -5,6 +5,7 @@ import io
 import threading
 import warnings
 import zlib
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -53,10 +54,14 @@ def require_short_code(source: Source) -> None:
         raise InputError(cause, source.span_at(MOST_CODE_CHARACTERS), advice)
 
 
-def parse_python(source: Source) -> ast.Module:
+def parse_python(source: Source, already_compiled: bool = False) -> ast.Module:
     require_short_code(source)
     try:
         with _PARSING, warnings.catch_warnings(action="ignore"):
+            if not already_compiled:
+                # Only the compiler finds some errors, such as a `case` that hides the rest. Nothing is run.
+                with suppress(RecursionError):
+                    compile(source.text, "", "exec", dont_inherit=True)
             return ast.parse(source.text)
     except SyntaxError as error:
         span = Span(source, error.lineno or 1, max(error.offset or 1, 1))
