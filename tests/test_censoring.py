@@ -87,3 +87,32 @@ def test_any_of_some_heavy_tails_can_be_the_large_one(combine):
     source = f"x = {combine}(lognormal(0, 2) for _ in range(3))\n"
     answer = holtzen.infer(source, "x > 1e6", engines="sampling")
     assert answer.value == pytest.approx(3 * stats.lognorm.sf(1e6, 2), abs=answer.high - answer.low)
+
+
+def test_a_rounded_value_that_a_query_reads_keeps_its_evidence():
+    source = "k = int(uniform(0, 500))\nobserve(k >= 497)\n"
+    answer = holtzen.infer(source, "E[k]", engines="sampling")
+    assert answer.value == pytest.approx(498, abs=answer.high - answer.low)
+
+
+def test_a_capped_count_that_a_query_reads_keeps_its_evidence():
+    source = "m = gamma(2, 1)\nobserve(poisson(m), 1)\nk = min(poisson(m), 3)\nobserve(k >= 2)\n"
+    law = stats.nbinom(3, 2 / 3)
+    answer = holtzen.infer(source, "E[k]", engines="sampling")
+    assert answer.value == pytest.approx(2 + law.sf(2) / law.sf(1), abs=answer.high - answer.low)
+
+
+def test_an_exponential_is_above_every_negative_number():
+    """Below 0 the evidence always holds, and above 0 half the time."""
+    source = (
+        "import math\nm = normal(0, 1)\nobserve(normal(m, 1), 0)\nobserve(math.exp(normal(0, 1e5)) > m)\n"
+    )
+    answer = holtzen.infer(source, "m > 0", engines="sampling")
+    assert answer.value == pytest.approx(1 / 3, abs=answer.high - answer.low)
+
+
+def test_a_tail_too_small_for_a_float_is_not_impossible():
+    answer = holtzen.infer("observe(poisson(1) > 200)\n", "log_evidence", engines="sampling")
+    assert answer.value == pytest.approx(
+        special.logsumexp(stats.poisson.logpmf(range(201, 230), 1)), abs=answer.high - answer.low
+    )

@@ -79,3 +79,18 @@ def test_a_constraint_that_leaves_a_pole_in_reach():
     assert holtzen.infer(source, "E[x]", given="b > 1", engines="sampling").value == pytest.approx(
         2.09, abs=0.03
     )
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "E[1 / (uniform(0, 1) + 1e-13)]",
+        "E[min(abs(cauchy(0, 1)), 1e12)]",
+        "E[1 / (gamma(0.5, 1) + gamma(0.7, 1))]",
+        "Var[1 / gamma(2.1, 1)]",
+    ],
+)
+def test_a_finite_moment_that_samples_cannot_reach_is_refused_as_such(query):
+    kind, number = query[:-1].split("[")
+    with pytest.raises(holtzen.NoAnswer, match="to have an error bar"):
+        holtzen.infer(f"x = {number}\n", f"{kind}[x]", engines="sampling")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+import holtzen
 from holtzen.abstraction.subquery import Target
 from holtzen.inference.engines.quadrature import Quadrature
 from holtzen.ir.distributions import DISTRIBUTIONS
@@ -280,6 +281,20 @@ def test_means_that_diverge(number: str) -> None:
 )
 def test_a_share_of_a_sum_does_not_diverge(first: str, second: str, share: float) -> None:
     check(f"a, b = {first}, {second}", {"E[a / (a + b)]": share, "E[a / b]": math.inf})
+
+
+@pytest.mark.parametrize(
+    ("parts", "share"), [("gamma(0.05, 1), gamma(0.1, 1)", 1 / 3), ("beta(0.3, 1), beta(0.3, 1)", 0.5)]
+)
+def test_a_share_of_parts_that_reach_the_smallest_floats(parts: str, share: float) -> None:
+    answer = holtzen.infer(f"a, b = {parts}\n", "E[a / (a + b)]")
+    assert share == pytest.approx(answer.value, abs=answer.high - answer.low)
+
+
+@pytest.mark.parametrize(("shape", "query"), [(1.01, "E[1 / b]"), (1.0001, "E[1 / b]"), (2.01, "Var[1 / b]")])
+def test_a_moment_that_converges_slowly_is_not_called_infinite(shape: float, query: str) -> None:
+    with pytest.raises(NoAnswer, match="too slowly"):
+        ask(f"b = gamma({shape}, 1)", query)
 
 
 def test_a_pole_just_past_the_end_of_a_beta_is_not_called_a_divergence() -> None:

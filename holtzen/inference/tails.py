@@ -17,6 +17,8 @@ _SLOWER_THAN_NORMAL = ("exponential", "gamma", "laplace", "lognormal", "cauchy",
 _SIZE_PRESERVING = ("add", "sub", "neg", "abs", "float", "floor")
 _RATE_POSITION = {"exponential": 0, "gamma": 1, "geometric": 0}
 _MOST_TAIL_POINTS = 500
+_FURTHEST_CAP = 1e4
+"""Samples seldom reach a cap further out than this, so it does not make their mean any steadier."""
 
 
 class _Heavy(NamedTuple):
@@ -30,7 +32,7 @@ def is_light(root: Node) -> bool:
     pending, seen = [root], set()
     while pending:
         node = pending.pop()
-        if node not in seen and not _is_bounded(node):
+        if node not in seen and not _is_bounded(node, _FURTHEST_CAP):
             if _may_be_heavy(node):
                 return False
             seen.add(node)
@@ -38,25 +40,26 @@ def is_light(root: Node) -> bool:
     return True
 
 
-def _is_bounded(node: Node) -> bool:
-    return node.op == "const" or bool(node.domain.size) or math.isfinite(node.domain.high - node.domain.low)
+def _is_bounded(node: Node, width: float = math.inf) -> bool:
+    return node.op == "const" or bool(node.domain.size) or node.domain.high - node.domain.low < width
 
 
 def _may_be_heavy(node: Node) -> bool:
     if node.op == "draw":
         at = _RATE_POSITION.get(node.data.name)
         return node.data.name in ("cauchy", "student_t", "lognormal") or (
-            at is not None and _nears_zero(node.args[at])
+            at is not None and _nears_zero(node.args[at], 1 / _FURTHEST_CAP)
         )
     if node.op == "pow":
         return node.args[1].op != "const" or node.args[1].data < 0
     return node.op in ("exp", "expm1", "tan", "lshift") or (
-        node.op in ("div", "floordiv") and _nears_zero(node.args[1])
+        node.op in ("div", "floordiv") and _nears_zero(node.args[1], 1 / _FURTHEST_CAP)
     )
 
 
-def _nears_zero(node: Node) -> bool:
-    return not node.domain.integral and not node.domain.size and node.domain.low <= 0 <= node.domain.high
+def _nears_zero(node: Node, gap: float = 0) -> bool:
+    domain = node.domain
+    return not domain.integral and not domain.size and domain.low - gap <= 0 <= domain.high + gap
 
 
 def infinite_order(root: Node, observations: Sequence[Node]) -> float:

@@ -60,6 +60,8 @@ def survey(subquery: SubQuery, resources: Resources) -> Survey:
     """Summed draws hide how near a run is to meeting a constraint, so they are sampled if the prior meets none."""
     found = Survey(summed_model(subquery, resources))
     model = found.model
-    if not model.dimension and not found.prior.efficiency:
+    empty = not model.dimension and not found.prior.efficiency
+    # Where a distribution function stands in for a draw, a mass of 0 may only have underflowed.
+    if empty and model.subquery is subquery:
         raise NoSurvivor(-np.inf)
-    return Survey(Model(subquery, (), resources)) if model.summed and found.is_lost else found
+    return Survey(Model(subquery, (), resources)) if empty or (model.summed and found.is_lost) else found

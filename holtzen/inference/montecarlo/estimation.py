@@ -29,7 +29,6 @@ _TAIL_WORK = 3_000_000
 _TAIL_SAMPLES = 200_000
 _HEAVIEST_FOR_A_MEAN = 0.5
 _HEAVIEST_FOR_A_VARIANCE = 0.3
-_NO_MEAN = 0.85
 
 
 class Unreliable(Decline):
@@ -148,16 +147,18 @@ class Estimate:
         index = self._tail_index(own)[0] if order > 2 else 0.0
         # Other evidence may yet rule out the cells that make a moment infinite.
         infinite = math.nan if own.target.cells else math.inf
-        if order <= 1 or index > _NO_MEAN:
-            one_sided = order <= 1 and math.isfinite(max(moment.domain.low, -moment.domain.high))
+        if order <= 1:
+            one_sided = math.isfinite(max(moment.domain.low, -moment.domain.high))
             table.means[:] = (
                 (infinite if math.isfinite(moment.domain.low) else -infinite) if one_sided else math.nan
             )
             table.variances[:] = math.nan
-        elif order <= 2 or index > _HEAVIEST_FOR_A_MEAN:
-            table.variances[:] = infinite if order <= 2 else math.nan
+        elif order <= 2:
+            table.variances[:] = infinite
         elif own.target.detail == "variance" and (order <= 4 or index > _HEAVIEST_FOR_A_VARIANCE):
             raise Decline("the tails are too heavy for a sampled variance to have an error bar")
+        elif index > _HEAVIEST_FOR_A_MEAN:
+            table.variances[:] = math.nan
         return table
 
 

@@ -78,7 +78,7 @@ def _safe(subquery: SubQuery) -> dict[Node, set[Node]]:
 
 def _flows(subquery: SubQuery) -> Iterator[tuple[Node, set[Node]]]:
     """The draws under the evidence that can give way, each with the nodes from it to its comparisons."""
-    readers, taken = defaultdict(list), {root for root in subquery.roots if is_soft(root)}
+    readers, taken = defaultdict(list), {root for root in subquery.roots if root.op not in _COMPARISONS}
     for node in subquery.nodes:
         for arg in node.args:
             readers[arg].append(node)
@@ -175,6 +175,8 @@ class _Compared:
         if node.op in ("pow", "sqrt") and bound.domain.low < 0:
             level = (level + apply("abs", level)) / 2
         below = self._below(operand, preimages(graph, copy_over(node, self._changed), place, level)[0][1])
+        if node.op == "exp" and bound.domain.low <= 0:
+            below = graph.apply("and", graph.apply("lt", 0, bound), below)
         return below if _direction(node, operand) > 0 else graph.negate(below)
 
     def weight(self) -> Node:

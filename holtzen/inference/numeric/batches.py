@@ -34,6 +34,11 @@ class Batch(NamedTuple):
     def chunks(self, size: int) -> list[Batch]:
         return [self.take(slice(start, start + size)) for start in range(0, self.size, size)]
 
+    def moderate(self) -> Array:
+        """Whether each row's values are far from the ends of the range of floats."""
+        sizes = np.abs(np.reshape(list(self.values.values()), (-1, self.size)))
+        return np.asarray(((sizes == 0) | ((sizes > 1e-30) & (sizes < 1e30))).all(axis=0))
+
     def numbers(self, nodes: Sequence[Node]) -> Array:
         """The nodes' values, along the first axis."""
         result = np.empty((len(nodes), self.size))

@@ -17,22 +17,24 @@ _CLOSEST = 1e-12
 _ONE_SIGNED = 0.999
 _LEVEL = -2e-3
 """If the log of the integral over a decade of distance falls by less than this on the way, it diverges."""
+_SLOWEST = 0.05
+"""An integrand that falls only as this power of the queried number still counts where that overflows."""
 
 
 class Course:
     """A level's chart, with its break points."""
 
     def __init__(self, level: Level, batch: Batch) -> None:
-        self._level, self._batch = level, batch
+        self._level, self.batch = level, batch
         self.chart = chart_of(level.draw.data, list(batch.numbers(level.draw.args)))
 
     def at(self, rows: Array, t: Array) -> Batch:
-        return self._batch.extended(rows, self._level.draw, *self.chart.place(rows, t))
+        return self.batch.extended(rows, self._level.draw, *self.chart.place(rows, t))
 
     def edges(self) -> Array:
         """The ends of the first panels, with a column for each row and NaN for none."""
         edges, (low, high) = self.chart.edges(), self.chart.limits()
-        points = self.chart.locate(self._batch.points((*self._level.points, *self._level.landmarks)))
+        points = self.chart.locate(self.batch.points((*self._level.points, *self._level.landmarks)))
         points = np.where((points > low) & (points < high), points, np.nan)
         if self._level.unsolved:
             searched = np.sort(np.vstack([self.chart.edges(LEAST_LOG), points]), axis=0)
@@ -57,7 +59,7 @@ class Course:
         `weight_columns` has, for each column, the one that holds the weight of the same cell.
         """
         approaches, (low, high) = self.chart.approaches(), self.chart.limits()
-        for pole in self.chart.locate(self._batch.points(self._level.poles)):
+        for pole in self.chart.locate(self.batch.points(self._level.poles)):
             distances = NEARNESS * np.maximum(np.abs(pole), 1)
             pole = np.where((pole >= low) & (pole <= high), pole, np.nan)
             approaches += [Approach(pole + side * distances, np.log(distances)) for side in (-1, 1)]
@@ -71,11 +73,14 @@ class Course:
                 logs, ratios = (part.reshape(len(t), len(rows), -1) for part in values)
                 rises = np.diff(logs, axis=0)
                 # One rise alone could come from a zero of the queried number at the farther point.
-                rising = (rises > _LEVEL) & (rises - rises[..., weight_columns] > 0.1)
+                growth = rises - rises[..., weight_columns]
+                rising = (rises > _LEVEL) & (growth > 0.1)
+                if ((rises <= _LEVEL) & (rises > -_SLOWEST * growth)).any(axis=0).all(axis=0).any():
+                    raise Decline("a moment converges too slowly for floats to hold its tail")
                 endless = rising[0] & (rising[1:] | ~np.isfinite(ratios[2:])).all(axis=0)
                 if shallow and (endless.any(axis=0) & (~endless & np.isfinite(rises[0])).any(axis=0)).any():
                     raise Decline("it cannot tell whether a moment diverges")
                 signs = np.where(np.abs(ratios[1]) > _ONE_SIGNED, ratios[1], np.nan)
                 found.append(Amounts(np.full(endless.shape, -np.inf), np.where(endless, signs * np.inf, 0)))
                 owners.append(rows)
-        return joined(found).by_owner(np.concatenate(owners), self._batch.size) if found else None
+        return joined(found).by_owner(np.concatenate(owners), self.batch.size) if found else None

@@ -68,6 +68,8 @@ class Nest:
         """For each level, the heaviest of the rows so far."""
         self._lost = self._peaks.copy()
         """For each level, a bound on what each row can have lost to underflow."""
+        self._diverged = np.zeros(self._starts[-1], bool)
+        """The columns that have diverged in a moderate row."""
         self._probing = False
         self._outermost: tuple[Amounts, Panels] | None = None
 
@@ -207,6 +209,10 @@ class Nest:
             self._probing = True
             diverging = course.divergences(integrand, self._weight_columns)
             self._probing = probing
+        if diverging is not None:
+            # Where `a` is smaller than any `b` that is tried, even `a / (a + b)` seems to diverge.
+            self._diverged |= ~np.isfinite(diverging.ratios[course.batch.moderate()]).all(axis=0)
+            diverging.ratios[:, ~self._diverged] = 0
         accuracy = _ROUGH if probing else self._accuracy
         line = Line(integrand, course.chart.limits(), accuracy, partial(self._floor, depth))
         result = line.integrate(course.edges(), course.chart.bounded, diverging)
