@@ -47,6 +47,14 @@ for _ in range(4):
     x += 1
 """,
     "a random range is no list": "r = range(unif(0, 3))\nx = r == [0, 1], r == range(2), isinstance(r, list), str(r)",
+    "a search whose queue grows as it is read": """
+links = [(a, b) for a in range(4) for b in range(4) if a != b and (a + b) % 3 and flip(0.6)]
+queue, x = [0], []
+for place, u in enumerate(queue):
+    if place == 3 and flip(0.5): break
+    queue += [b for a, b in links if a == u and b not in queue]
+    x.append(u)
+""",
     "a range holds no bools": "r = range(flip(0.5), unif(1, 2))\nx = str(r.start), str(list(r))",
     "type parameters": "def f[T](a: T) -> Unknown:\n    b: list[T] = [a]\n    return b\nx = f(flip(0.3))",
     "nested f-strings": 'd = {"a": unif(1, 2)}\nx = f"{d["a"]:>{unif(2, 3)}}{"\\n".join([f"{d["a"] / 3:.5_f}"])}"',

@@ -361,6 +361,28 @@ def test_a_chance_below_that_of_being_cut_off_is_not_called_zero():
     assert result.low <= 2.0**-150 <= result.high < 1e-12
 
 
+def test_a_list_that_grows_under_its_loop_with_no_bound():
+    source = "q = [0]\nfor age in q:\n    if flip(0.1): q.append(age + 1)\n"
+    assert holtzen.infer(source, "len(q) > 2").value == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize("loop", ["while todo:\n    u = todo.pop()", "for u in todo:"])
+def test_a_search_whose_end_cannot_be_proved_is_refused(loop, monkeypatch):
+    """With a continuous chance, no exact engine is tried, which would take long to give up."""
+    monkeypatch.setattr("holtzen.frontend.unrolling.MOST_UNSETTLED_NODES", 3000)
+    source = f"""p = beta(7, 3)
+near = [[v for v in range(8) if abs(u - v) in (1, 3) and flip(p)] for u in range(8)]
+seen, todo = {{0}}, [0]
+{loop}
+    for v in near[u]:
+        if v not in seen:
+            seen.add(v)
+            todo.append(v)
+"""
+    with pytest.raises(holtzen.NoAnswer, match=r"(?s)<model>:4:.*when this ends.*reachable"):
+        holtzen.infer(source, "7 in seen")
+
+
 def test_values_too_large_for_a_float_give_bounds():
     result = holtzen.infer("n = 0\nwhile n < 3000 and flip(0.1): n += 1\ny = 4**n\n", "E[y]")
     assert 1.49 < result.low <= 1.5 + 1e-12 and result.high >= 1.5

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from operator import is_
 from typing import Any
 
@@ -13,7 +13,7 @@ from holtzen.frontend.native import for_each_option
 from holtzen.frontend.scalars import less, operate
 from holtzen.frontend.set_order import in_set_order
 from holtzen.frontend.sizes import spend_on_items
-from holtzen.frontend.unrolling import note_random_iteration
+from holtzen.frontend.unrolling import Loop, run_loop
 from holtzen.frontend.values import (
     Cell,
     Choice,
@@ -59,7 +59,7 @@ def foresee(machine: Machine, value: Value) -> None:
 
 def each(machine: Machine, value: Value, body: Body) -> Jump | None:
     """Call `body` on each item, on the runs that have it, until it jumps."""
-    kind, place = type(value := iterable(machine, value)), 0
+    kind, place, span = type(value := iterable(machine, value)), 0, machine.graph.span
     if kind is range or kind is tuple:
         for item in value:
             machine.spend(1)
@@ -78,6 +78,7 @@ def each(machine: Machine, value: Value, body: Body) -> Jump | None:
         place += 1
         if jump := body(value.value[place - 1]):
             return jump
+    machine.graph.span = span
     return _by_entry(Live(machine, value), body, place)
 
 
@@ -191,19 +192,27 @@ class Live:
                 cause = f"RuntimeError: the {type_name(pairs)} changes size during the loop"
                 machine.crash_if(machine.both(chosen, machine.negate(same)), cause, "Loop over a copy.")
 
-    def visit(self, wanted: Condition, place: int, body: Body, item: Value) -> Jump | None:
-        """A list that grows at random makes a loop with no bound in sight."""
-        self.machine.spend(1)
-        if wanted is True:
-            return body(item)
+    def at_index(self, index: Value) -> tuple[Condition, Value]:
+        """Whether there is an item at an index that may be random, and that item."""
+        machine, domain = self.machine, self.machine.graph.node(index).domain
+        found: tuple[Condition, Value] = False, None
+        for place in range(domain.low, min(domain.high, self.capacity()) + 1):
+            present, item = self.entry(place, by_index=True)
+            if present is not False:
+                otherwise = (False, item) if found[0] is False else found
+                found = select(
+                    machine.graph, operate(machine, "eq", index, place), (present, item), otherwise
+                )
+        return found
 
-        def arm() -> Jump | None:
-            if place >= self.capacity_at_first:
-                note_random_iteration(self.machine, place + 1 - self.capacity_at_first, every_time=True)
-            return body(item)
+    def has_grown(self, place: int, wanted: Condition) -> bool:
+        """Whether the item is one that the loop's body has added at random, so that no bound is in sight."""
+        return wanted is not True and place >= self.capacity_at_first
 
-        jump: Jump | None = self.machine.when(wanted, arm)
-        return jump
+    def make_queue(self) -> None:
+        for holder, _ in self._parts:
+            if isinstance(holder, List):
+                holder.is_queue = True
 
 
 def _presences(entries: Entries, count: int) -> list[Condition]:
@@ -220,10 +229,13 @@ def _by_entry(live: Live, body: Body, start: int, position: Cell | None = None) 
         (present, item), before = live.entry(place, by_index=False), live.version()
         if place >= live.capacity():
             return None
+        if live.has_grown(place, present):
+            break
         visited.add(present, None)
         if position:
             machine.write(position, count := operate(machine, "add", position.value, present))
-        if jump := live.visit(present, place, body, item):
+        machine.spend(1)
+        if jump := machine.when(present, partial(body, item)):
             return jump
         if live.has_moved(before, place + 1) or (position and position.value is not count):
             break
@@ -244,10 +256,34 @@ def by_index(sources: Sequence[Live], body: Body, position: Cell) -> Jump | None
                 return None
             row.append(item)
         due = type(index) is not Node or operate(machine, "le", index, place)
+        if sources[0].has_grown(place, wanted := machine.both(due, wanted)):
+            return _while_growing(sources, body, position)
         machine.write(position, select(machine.graph, due, place + 1, index))
-        if jump := sources[0].visit(machine.both(due, wanted), place, body, tuple(row)):
+        machine.spend(1)
+        if jump := machine.when(wanted, partial(body, tuple(row))):
             return jump
         place += 1
+
+
+def _while_growing(sources: Sequence[Live], body: Body, position: Cell) -> Jump | None:
+    """The rest of `by_index` as a `while` loop, whose end must be proved or cut."""
+    machine, span = sources[0].machine, sources[0].span
+    site = span.source.name, span.line, span.column, "growing"
+    machine.plans.failures.setdefault(site, "it adds to the list that it runs over")
+    sources[0].make_queue()
+    row: list[Value] = []
+
+    def has_row() -> Condition:
+        presences, row[:] = zip(*(source.at_index(position.value) for source in sources), strict=True)
+        return reduce(machine.both, presences)
+
+    def visit() -> Jump | None:
+        machine.write(position, operate(machine, "add", position.value, 1))
+        return body(tuple(row))
+
+    machine.graph.span, loop = span, Loop(site, has_row, visit, Exit(machine))
+    jump: Jump | None = machine.gather(loop.done, partial(run_loop, machine, loop))
+    return jump
 
 
 def _drain(machine: Machine, source: Stream, body: Body) -> Jump | None:

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 MOST_STEPS = 10_000_000
 """Loop iterations and calls in one program."""
 
-Oracle = Callable[[Node, Sequence[Observation]], bool]
-"""Whether a condition can hold on a run that survives the observations."""
+Oracle = Callable[[Node, Sequence[Observation]], bool | None]
+"""Whether a condition can hold on a run that survives the observations. None if that is too hard to tell."""
 
 _RECALLED_GUARDS = 6
 _FROZEN = -1
@@ -230,10 +230,6 @@ class Machine:
         self.cuts.append(Cut(len(self.observations), self.span, reason))
         self.observe(False)
         raise Halt
-
-    def halt_if_unreachable(self) -> None:
-        if not self.can_hold(self.guard(), self.observations):
-            raise Halt
 
     def branch(self, condition: Condition, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
         if isinstance(condition, Node):

@@ -59,9 +59,8 @@ def _run_alone(machine: Machine, body: Callable[[], Any]) -> Trial:
     if any(value is UNBOUND or _may_be_unbound(value) for value in second.written.values()):
         raise NotUniform
     for check in second.checks:
-        if not any(map(is_soft, ancestors([check.happens]))) or machine.can_hold(
-            check.happens, machine.observations
-        ):
+        finite = not any(map(is_soft, ancestors([check.happens])))
+        if finite or machine.can_hold(check.happens, machine.observations) is not False:
             raise NotUniform
     return second
 

@@ -174,7 +174,7 @@ class Fitting:
             raise Shapeless
         longer = self.graph.apply("lt", size, length)
         if 0 < size < len(items) and (
-            are_pairs or not self.machine.can_hold(self.graph.apply("and", self.condition, longer), ())
+            are_pairs or self.machine.can_hold(self.graph.apply("and", self.condition, longer), ()) is False
         ):
             return self.graph.select(longer, size, length), items[:size]
         return length, items

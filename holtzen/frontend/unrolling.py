@@ -8,15 +8,18 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple, NoReturn
 
-from holtzen.frontend.machine import Exit, Jump, Machine, nothing
+from holtzen.frontend.machine import Exit, Halt, Jump, Machine, nothing
 from holtzen.frontend.plans import Unsummarised
 from holtzen.frontend.values import Cell, Condition
-from holtzen.ir.errors import InputError
+from holtzen.ir.errors import InputError, NoAnswer
+from holtzen.ir.node import ancestors
 
 MOST_RANDOM_ITERATIONS = 1024
 MOST_RANDOM_DEPTH = 900
 MOST_RECURSIVE_BRANCHES = 4096
 """Recursive calls under a random condition, within one outermost call."""
+MOST_UNSETTLED_NODES = 20_000
+"""Behind a round that no simulated run gets to, but that cannot be ruled out."""
 _ROUNDS_ON_TRUST = 4
 """A loop that draws is unrolled this far, in case that is all of it."""
 _ROUNDS_WITHOUT_DRAWS = 128
@@ -69,7 +72,7 @@ def run_loop(machine: Machine, loop: Loop) -> Jump:
             if random_rounds >= (_ROUNDS_ON_TRUST if draws else _ROUNDS_WITHOUT_DRAWS):
                 plans.revise(loop.site, "try")
             if not draws or loop.site in plans or loop.site in plans.failures:
-                note_random_iteration(machine, random_rounds, loop.site)
+                _note_random_round(machine, loop.site, random_rounds, draws)
         elif rounds % _ROUNDS_ON_TRUST == 0 and machine.effects != effects and loop.hangs_on_chance():
             plans.revise(loop.site, "try")
         elif rounds == _ROUNDS_WITHOUT_EXIT:
@@ -81,26 +84,37 @@ def run_loop(machine: Machine, loop: Loop) -> Jump:
     return jump
 
 
-def note_random_iteration(
-    machine: Machine, count: int, site: Hashable = None, every_time: bool = False
-) -> None:
+def _note_random_round(machine: Machine, site: Hashable, count: int, draws: bool) -> None:
     """Stop the loop if no run is left in it. The test is an inference, so it grows rarer as the loop goes on."""
-    if every_time or count <= 8 or count & (count - 1) == 0 or count in (12, 24, 48):
-        machine.halt_if_unreachable()
+    if count <= 8 or count & (count - 1) == 0 or count in (12, 24, 48):
+        _halt_if_unreachable(machine, site, draws)
     if count > machine.plans.depth_of(site, MOST_RANDOM_ITERATIONS):
         _stop(machine, site)
 
 
 def note_random_recursion(machine: Machine, site: Hashable, depth: int, calls: int) -> None:
     if depth <= 32 or depth % 32 == 0 or depth > MOST_RANDOM_DEPTH:
-        machine.halt_if_unreachable()
+        _halt_if_unreachable(machine, site)
     if depth > _SHALLOW_DEPTH or calls > _FEW_CALLS:
         machine.plans.revise(site, "try")
     if depth > machine.plans.depth_of(site, MOST_RANDOM_DEPTH) or calls > MOST_RECURSIVE_BRANCHES:
         _stop(machine, site)
 
 
+def _halt_if_unreachable(machine: Machine, site: Hashable, draws: bool = False) -> None:
+    """A loop that draws is expected to have rounds too rare to be seen, so it is cut short and never refused."""
+    reached = machine.can_hold(guard := machine.guard(), machine.observations)
+    if reached is False:
+        raise Halt
+    if reached is None and not draws and len(ancestors([guard])) > MOST_UNSETTLED_NODES:
+        machine.plans.revise(site, "try")
+        if site in machine.plans.failures:
+            limit = f"the limit of {MOST_UNSETTLED_NODES:,} operations"
+            cause = f"it is too hard to tell when this ends, and unrolling it passes {limit}"
+            advice = "To search a graph, use reachable(). Otherwise bound it, as with `for _ in range(20)` and `break`."
+            raise NoAnswer(cause, machine.span, advice)
+
+
 def _stop(machine: Machine, site: Hashable) -> NoReturn:
-    if site is not None:
-        machine.plans.revise(site, "summarise")
-    machine.cut(machine.plans.failures.get(site, "it adds to the list that it runs over"))
+    machine.plans.revise(site, "summarise")
+    machine.cut(machine.plans.failures.get(site, "it does not end"))

@@ -87,7 +87,7 @@ class List(Container):
         self.value = value
         self.born = self.stamp = now
         self.is_queue = False
-        """Whether some run has taken an item out of it. This only chooses how later items are added."""
+        """Whether it has been popped, or has grown under a loop. This only chooses how later items are added."""
 
 
 class Simplex(List):

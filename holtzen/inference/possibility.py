@@ -1,23 +1,29 @@
 """Whether something can happen at all: a crash, a branch, or the evidence."""
 
 import bisect
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from holtzen.abstraction.prover import Prover
-from holtzen.abstraction.subquery import Target
+from holtzen.abstraction.subquery import SubQuery, Target
 from holtzen.inference import registry
 from holtzen.inference.planner import Planner, Unsolved
+from holtzen.inference.protocol import Decline
 from holtzen.inference.runs import Scenario
 from holtzen.inference.solver import Joint, Solver
 from holtzen.ir.distributions import DISTRIBUTIONS
 from holtzen.ir.equalities import is_real, without_ties
 from holtzen.ir.errors import ImpossibleEvidence, InputError
 from holtzen.ir.graph import Graph
-from holtzen.ir.node import FALSE, TRUE, Node, ancestors, is_soft
+from holtzen.ir.node import FALSE, TRUE, Node, ancestors, can_weigh, is_soft
 from holtzen.ir.procedures import is_return
 from holtzen.ir.program import Check, Observation
+
+_FEW_NODES = 1000
+"""Fewer are solved in the time that it takes to load the sampler."""
+_TRIAL_RUNS = 1024
 
 
 class Possibility:
@@ -26,16 +32,22 @@ class Possibility:
     def __init__(self, prover: Prover) -> None:
         self.prover = prover
         self.planner = Planner(registry.BUILT_IN, 0)
+        self._too_many_nodes = math.inf
+        """Each round's condition is built on the last one's, so once one is too hard, the larger ones are too."""
 
-    def can_hold(self, condition: Node, observations: Sequence[Observation]) -> bool:
-        """For unrolling, where "yes" is the safe answer, and a proof that needs no sampling is enough."""
+    def can_hold(self, condition: Node, observations: Sequence[Observation]) -> bool | None:
+        """For unrolling. False is a proof, and None means that there is neither a proof nor an example."""
         evidence = [observation.holds for observation in observations]
-        if any(is_soft(node) or node.op == "variable" for node in ancestors([condition, *evidence])):
-            return not self.prover.refutes([condition, *evidence])
-        try:
-            return self._has_weight(condition, evidence, sampled=False)
-        except Unsolved:
+        nodes = ancestors([condition, *evidence])
+        if len(nodes) > _FEW_NODES and _is_seen([condition, *evidence], nodes):
             return True
+        finite = not any(is_soft(node) or node.op == "variable" for node in nodes)
+        if finite and len(nodes) < self._too_many_nodes:
+            try:
+                return self._has_weight(condition, evidence, sampled=False)
+            except Unsolved:
+                self._too_many_nodes = max(len(nodes), _FEW_NODES)
+        return False if self.prover.refutes([condition, *evidence]) else None
 
     def _is_possible(self, condition: Node, evidence: Sequence[Node]) -> bool:
         if condition is FALSE or (condition is TRUE and not evidence):
@@ -112,6 +124,21 @@ class Possibility:
         return ImpossibleEvidence(
             cause, observations[first].span, "Check it against the values that the model can produce."
         )
+
+
+def _is_seen(conditions: Sequence[Node], nodes: Sequence[Node]) -> bool:
+    """Whether they all hold on some of a few simulated runs."""
+    if any(can_weigh(node) or node.op in ("variable", "invoke") for node in nodes):
+        return False
+    from holtzen.inference.montecarlo.direct import Rejection
+    from holtzen.inference.montecarlo.model import Resources
+
+    (resources := Resources()).begin(0, math.inf)
+    try:
+        runs = Rejection(SubQuery([], conditions), resources).draw(_TRIAL_RUNS)
+    except Decline:
+        return False
+    return bool(np.isfinite(runs.log_weights).any())
 
 
 def is_positive(joint: Joint, cell: int | slice = slice(None)) -> bool:
