@@ -18,8 +18,9 @@ _MOST_UNROLLED_IN_A_SUMMARY = 16
 
 
 def new_range(m: Machine, first: Value, /, *rest: Value) -> Value:
+    args = [integer(m, arg, "an argument of range()") for arg in (first, *rest)]
     # Adding 0 makes an int of a bool.
-    args = [operate(m, "add", integer(m, arg, "an argument of range()"), 0) for arg in (first, *rest)]
+    args = [operate(m, "add", arg, 0) if m.graph.node(arg).domain.listed else arg for arg in args]
     if Node not in map(type, args) or len(args) > 3:
         return call_native(m, range, *args)
     start, stop, step = (0, *args, 1) if not rest else (*args, 1)[:3]

@@ -251,7 +251,8 @@ def repeat(machine: Machine, loop: Loop) -> Jump | None:
     soft, summary = machine.graph.soft, _Rounds(machine, loop)
     summary.summarise(summary.one_pass)
     machine.graph.soft = soft
-    return summary.leave() if summary.is_worthwhile() else None
+    repeats = summary.procedure.again is not FALSE  # `next` takes one round of an iterator's loop.
+    return summary.leave() if repeats and summary.is_worthwhile() else None
 
 
 class _Recursion(_Summary):
