@@ -69,6 +69,20 @@ def test_a_discrete_program_imports_nothing_heavy():
     assert loaded.isdisjoint({"jax", "numpyro", "scipy", "z3"})
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "x = unif(1, 150)\nobserve(binomial(x, 0.3) + unif(0, 1) == 9)\n",
+        "x = sum(beta(2, 8) for _ in range(6))\nobserve(normal(x, 1), 2)\n",
+    ],
+)
+def test_a_few_log_gammas_do_not_load_scipy(source):
+    script = "import sys, holtzen; holtzen.infer(sys.argv[1], 'E[x]'); print(*sys.modules)"
+    loaded = python("-c", script, source).stdout.split()
+    assert "holtzen.ir.special" in loaded
+    assert "scipy" not in loaded
+
+
 def test_loading_jax_leaves_numpys_global_generator_where_it_was():
     script = "import numpy as np; from holtzen.inference.engines.nuts.loading import load_jax\n"
     script += "np.random.seed(1); load_jax(); print(np.random.rand() == np.random.RandomState(1).rand())"

@@ -32,7 +32,7 @@ class Backend:
         return import_module(self._special)
 
 
-NUMPY = Backend("numpy", "scipy.special")
+NUMPY = Backend("numpy", "holtzen.ir.special")
 
 
 class Distribution:

@@ -21,7 +21,7 @@ class Simulator(Backend):
     """NumPy with a source of randomness."""
 
     def __init__(self, generator: np.random.Generator) -> None:
-        super().__init__("numpy", "scipy.special")
+        super().__init__("numpy", "holtzen.ir.special")
         self.generator = generator
 
 

@@ -15,7 +15,6 @@ from holtzen.inference.numeric.batches import Batch
 from holtzen.inference.numeric.columns import Columns, Restart
 from holtzen.inference.numeric.levels import Level, dimensions
 from holtzen.inference.numeric.lines import Course
-from holtzen.inference.numeric.values import BACKEND
 from holtzen.inference.protocol import Decline, Table
 from holtzen.ir.weights import Array
 
@@ -160,7 +159,7 @@ class Nest:
 
     def _read(self, batch: Batch) -> list[Reading]:
         """Each target's cases, with their whole log weights and counts of densities."""
-        logs, densities, readings = self._integrand.reader(batch.numbers(self._integrand.draws), BACKEND)
+        logs, densities, readings = self._integrand.reader(batch.numbers(self._integrand.draws))
         if np.any(logs > _SINGULAR):
             raise Decline("a density is infinite at the observed point")
         logs = logs + batch.logs

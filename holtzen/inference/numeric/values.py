@@ -7,20 +7,18 @@ from typing import Any
 import numpy as np
 
 from holtzen.ir.arrays import OPERATIONS
-from holtzen.ir.distributions import Backend, Distribution
+from holtzen.ir.distributions import NUMPY, Distribution
 from holtzen.ir.lowering import evaluator
 from holtzen.ir.node import Node, ancestors
 from holtzen.ir.tape import Program
 
-BACKEND = Backend("numpy", "holtzen.inference.numeric.special")
-
 
 def operate(op: str, *operands: Any) -> Any:
-    return np.asarray(OPERATIONS[op](BACKEND, *operands), float)[()]
+    return np.asarray(OPERATIONS[op](NUMPY, *operands), float)[()]
 
 
 def log_density(family: Distribution, point: Any, *parameters: Any) -> Any:
-    return family.log_weight(BACKEND, point, *parameters)
+    return family.log_weight(NUMPY, point, *parameters)
 
 
 def evaluate(nodes: Sequence[Node], given: Mapping[Node, Any]) -> list[Any]:

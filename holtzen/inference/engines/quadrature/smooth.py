@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from holtzen.abstraction.subquery import SubQuery
-from holtzen.inference.numeric.values import BACKEND, log_density
+from holtzen.inference.numeric.values import log_density
 from holtzen.inference.protocol import Decline
 from holtzen.ir.arrays import OPERATIONS
-from holtzen.ir.distributions import Distribution
+from holtzen.ir.distributions import NUMPY, Distribution
 from holtzen.ir.domain import reals
 from holtzen.ir.node import FALSE, TRUE, Node, ancestors, by_age, graft, is_symmetric, shape_key, use_counts
 from holtzen.ir.weights import Array
@@ -48,7 +48,7 @@ class Formula:
             return np.float64(node.data) if node.op == "const" else known[node]
 
         for step in self.steps:
-            known[step] = OPERATIONS[step.op](BACKEND, *map(value, step.args))
+            known[step] = OPERATIONS[step.op](NUMPY, *map(value, step.args))
         return list(map(value, self.roots))
 
 
