@@ -65,6 +65,7 @@ for x, wins in zip(own, {wins}):
     ("draw", "prior"),
     [
         ("normal(0, 2)", stats.norm(0, 2)),
+        ("laplace(0, 2)", stats.laplace(0, 2)),
         ("cauchy(0, 3)", stats.cauchy(0, 3)),
         ("student_t(4, 0, 1)", stats.t(4)),
     ],

@@ -9,6 +9,8 @@ import pytest
 from scipy import stats
 
 import holtzen
+from holtzen.inference.montecarlo.transforms import TRANSFORMS
+from holtzen.inference.numeric.charts import chart_of
 from holtzen.ir.distributions import DISTRIBUTIONS, NUMPY
 
 FAMILIES = {
@@ -45,6 +47,36 @@ def test_distribution(name):
         assert family.quantile(levels, 1 - levels, *parameters) == pytest.approx(points)
     draws = family.sample(np.random.default_rng(0), 20_000, *parameters)
     assert (draws[:, None] <= points).mean(axis=0) == pytest.approx(reference.cdf(points), abs=0.015)
+
+
+@pytest.mark.parametrize("name", DISTRIBUTIONS)
+def test_a_family_is_known_wherever_it_must_be(name):
+    family, (parameters, reference) = DISTRIBUTIONS[name], FAMILIES[name]
+    assert name in holtzen.__all__
+    assert name in TRANSFORMS
+    if family.continuous:
+        chart, points = chart_of(family, list(np.c_[list(parameters)] * 1.0)), reference.ppf([0.2, 0.9])
+        assert chart.place(np.zeros(2, int), chart.locate(points))[0] == pytest.approx(points)
+
+
+@pytest.mark.parametrize("name", DISTRIBUTIONS)
+def test_traits(name):
+    family, (parameters, reference) = DISTRIBUTIONS[name], FAMILIES[name]
+    log_weight = reference.logpdf if family.continuous else reference.logpmf
+    # Over these, a log density falls tenfold if it is light, and by equal steps under a power law.
+    near, far, furthest = log_weight([1e3, 1e4, 1e5])
+    tails = "light" if far <= 9 * near else "heavy" if furthest - far < 1.01 * (far - near) else "power"
+    assert family.tails == tails
+    if family.symmetric:
+        points = np.array([0.5, 3, 40])
+        loc, scale = parameters[-2:]
+        standard = family.log_density(NUMPY, points, *parameters[:-2], 0, 1) - math.log(scale)
+        assert standard == pytest.approx(log_weight(loc - scale * points))
+        assert standard == pytest.approx(log_weight(loc + scale * points))
+    if family.tails == "light":
+        for place, value in enumerate(parameters):
+            mean = family.moments(*parameters[:place], value / 1e6, *parameters[place + 1 :])[0]
+            assert (mean > 1e4) == (place == family.rate)
 
 
 @pytest.mark.parametrize("name", sorted(set(DISTRIBUTIONS) - {"categorical"}))

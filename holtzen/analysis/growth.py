@@ -17,9 +17,6 @@ Factors = dict[Node, float]
 """A value's size is at most a constant plus these multiples of some variables'. Infinity stands for a power."""
 
 _SIZE_KEEPING = ("abs", "floor", "sqrt", "rshift", "floordiv")
-_HEAVY = ("cauchy", "student_t")
-_FIXED_ONLY = ("lognormal", "exponential", "gamma", "geometric")
-"""A parameter of these that is near 0, or large, makes them explode."""
 
 
 class _Unknown(Exception):
@@ -57,6 +54,14 @@ def _is_bounded(node: Node) -> bool:
     return not node.domain.numeric or max(-node.domain.low, node.domain.high) < math.inf
 
 
+def _is_tame(draw: Node) -> bool:
+    """A rate near 0 makes a draw explode, and so does a large parameter of a heavy tail."""
+    family = draw.data
+    if family.tails == "power" or (family.rate is not None and draw.args[family.rate].domain.low <= 0):
+        return False
+    return (family.tails == "light" and family.rate is None) or all(map(_is_bounded, draw.args))
+
+
 def _factors(value: Node) -> Factors:
     total: Factors = defaultdict(float)
     for term, scale in () if _is_bounded(value) else linear_form(value).terms.items():
@@ -75,10 +80,7 @@ def _term_factors(term: Node) -> Factors:
     if term.op in _SIZE_KEEPING and (len(term.args) == 1 or last.integral):
         return _factors(term.args[0])
     if term.op == "draw":
-        fixed = all(
-            _is_bounded(arg) and (arg.domain.low > 0 or term.data.name == "lognormal") for arg in term.args
-        )
-        tame = term.data.name not in _HEAVY and (fixed or term.data.name not in _FIXED_ONLY)
+        tame = _is_tame(term)
     else:
         power = term.op == "pow" and 0 <= last.low <= last.high < math.inf
         tame = power or term.op in ("mul", "pick", "mod") or (term.op in ("div", "log") and apart_from_zero)

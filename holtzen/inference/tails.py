@@ -12,10 +12,8 @@ from holtzen.ir.linear import linear_form
 from holtzen.ir.node import RANDOM_OPS, WEIGHT_OPS, Node, ancestors
 from holtzen.ir.weights import Array
 
-_WHOLE_LINE = ("normal", "laplace", "cauchy", "student_t")
 _SLOWER_THAN_NORMAL = ("exponential", "gamma", "laplace", "lognormal", "cauchy", "student_t")
 _SIZE_PRESERVING = ("add", "sub", "neg", "abs", "float", "floor")
-_RATE_POSITION = {"exponential": 0, "gamma": 1, "geometric": 0}
 _MOST_TAIL_POINTS = 500
 _FURTHEST_CAP = 1e4
 """Samples seldom reach a cap further out than this, so it does not make their mean any steadier."""
@@ -46,8 +44,8 @@ def _is_bounded(node: Node, width: float = math.inf) -> bool:
 
 def _may_be_heavy(node: Node) -> bool:
     if node.op == "draw":
-        at = _RATE_POSITION.get(node.data.name)
-        return node.data.name in ("cauchy", "student_t", "lognormal") or (
+        at = node.data.rate
+        return node.data.tails != "light" or (
             at is not None and _nears_zero(node.args[at], 1 / _FURTHEST_CAP)
         )
     if node.op == "pow":
@@ -70,7 +68,9 @@ def infinite_order(root: Node, observations: Sequence[Node]) -> float:
 class _Orders:
     def __init__(self, observations: Sequence[Node]) -> None:
         self._observed = set(ancestors(observations))
-        smooth = [n for n in observations if n.op == "density" and n.data.name in (*_WHOLE_LINE, "lognormal")]
+        smooth = [
+            n for n in observations if n.op == "density" and (n.data.symmetric or n.data.name == "lognormal")
+        ]
         rough = set(observations).difference(smooth) - _plates(observations)
         self._restricted = set(ancestors(rough))
         self._weighed = set(ancestors(node for node in rough if node.op in WEIGHT_OPS))
@@ -113,8 +113,8 @@ class _Orders:
 
     def _of_draw(self, draw: Node) -> list[_Heavy]:
         name, args = draw.data.name, draw.args
-        if name in _RATE_POSITION:
-            return self._pole(args[_RATE_POSITION[name]])
+        if draw.data.rate is not None:
+            return self._pole(args[draw.data.rate])
         if name == "lognormal" and self._outgrows_normal(args[1]):
             return [_Heavy(0, draw)]
         found = self._passed(args[1:] if name == "student_t" else args)
@@ -170,7 +170,7 @@ class _Orders:
             return []
         if dividend and draw in ancestors([dividend]) and not _differs(dividend, terms, constant):
             return []
-        if draw.data.name in _WHOLE_LINE:
+        if draw.data.symmetric:
             return [_Heavy(1, draw)]
         if len(terms) > 1 or draw in self._observed or any(arg.op != "const" for arg in draw.args):
             return []

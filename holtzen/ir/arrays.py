@@ -109,7 +109,7 @@ def log_sigmoid(b: Backend, score: Any) -> Any:
 
 
 def log_density(b: Backend, family: Distribution, point: Any, *parameters: Any) -> Any:
-    everywhere = family.continuous and family.name in ("normal", "laplace", "cauchy", "student_t")
+    everywhere = family.symmetric
     logs = (family.log_density if everywhere else family.log_weight)(b, point, *parameters)
     # A point lands exactly on a pole only by rounding, and that one point has no weight.
     return b.xp.fmax(logs if everywhere else b.xp.where(logs < b.xp.inf, logs, LOG_ZERO), LOG_ZERO)

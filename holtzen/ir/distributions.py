@@ -1,4 +1,4 @@
-"""The table of distributions. Each is described here and nowhere else."""
+"""The table of distributions: their formulas, and the traits by which engines and proofs tell them apart."""
 
 import math
 from collections.abc import Callable
@@ -50,6 +50,10 @@ class Distribution:
         parameters: dict[str, Constraint],
         *,
         kind: Literal["bool", "int", "real"],
+        tails: Literal["light", "heavy", "power"],
+        rate: int | None = None,
+        symmetric: bool = False,
+        smooth: bool = False,
         ends: Formula,
         log_density: Formula,
         sample: Formula,
@@ -62,12 +66,23 @@ class Distribution:
         self.parameters = parameters
         self.kind = kind
         self.continuous = kind == "real"
+        self.tails = tails
+        """Light tails fall exponentially, and the draw grows no faster than a polynomial in its parameters.
+        Heavy ones still have all moments. Either must hold evenly over bounded parameters, `rate` aside.
+        Nothing is assumed of "power"."""
+        self.rate = rate
+        """The place of a parameter that the draw grows inversely with."""
+        self.symmetric = symmetric
+        """Whether it covers the whole line, with the last parameters its centre of symmetry and its scale."""
+        self.smooth = smooth
+        """Whether a density has no corner, and no end but 0 and 1; or a mass no jump in a real parameter."""
         self.ends = ends
         """The least and greatest value. Each grows with every parameter."""
         self.log_density = log_density
         self.sample = sample
         self.moments = moments
-        """The mean and variance: infinite where they diverge, NaN where they are undefined."""
+        """The mean and variance: infinite where they diverge, NaN where they are undefined.
+        Unless the tails are "power" or the parameters are weights, the mean is monotone in each."""
         self.log_tails_on = log_tails
         self.log_tails = log_tails and partial(log_tails, NUMPY)
         self.quantile = quantile
@@ -220,6 +235,8 @@ _FAMILIES = [
         "flip",
         {"p": "probability"},
         kind="bool",
+        tails="light",
+        smooth=True,
         ends=lambda p: (0, 1),
         log_density=lambda b, x, p: b.xp.log(b.xp.where(x != 0, p, 1 - p)),
         sample=lambda g, size, p: g.random(size) < p,
@@ -230,6 +247,7 @@ _FAMILIES = [
         "unif",
         {"lo": "integer", "hi": "integer"},
         kind="int",
+        tails="light",
         ends=lambda lo, hi: (lo, hi),
         log_density=lambda b, x, lo, hi: -b.xp.log(hi - lo + 1.0),
         sample=_unif_sample,
@@ -240,6 +258,8 @@ _FAMILIES = [
         "categorical",
         {"weights": "non-negative"},
         kind="int",
+        tails="light",
+        smooth=True,
         ends=lambda *weights: (0, len(weights) - 1),
         log_density=_categorical_log_density,
         sample=_categorical_sample,
@@ -250,6 +270,8 @@ _FAMILIES = [
         "binomial",
         {"n": "count", "p": "probability"},
         kind="int",
+        tails="light",
+        smooth=True,
         ends=lambda n, p: (0, n),
         log_density=_binomial_log_density,
         sample=lambda g, size, n, p: g.binomial(np.asarray(n, np.int64), p, size),
@@ -260,6 +282,8 @@ _FAMILIES = [
         "poisson",
         {"rate": "non-negative"},
         kind="int",
+        tails="light",
+        smooth=True,
         ends=_positive,
         log_density=lambda b, x, rate: _xlogy(b, x, rate) - rate - b.special.gammaln(x + 1.0),
         sample=lambda g, size, rate: g.poisson(rate, size),
@@ -270,6 +294,9 @@ _FAMILIES = [
         "geometric",
         {"p": "chance"},
         kind="int",
+        tails="light",
+        rate=0,
+        smooth=True,
         ends=lambda p: (1, math.inf),
         log_density=lambda b, x, p: b.xp.log(p) + _xlogy(b, x - 1, 1 - p),
         sample=lambda g, size, p: g.geometric(p, size),
@@ -280,6 +307,7 @@ _FAMILIES = [
         "uniform",
         {"a": "real", "b": "real"},
         kind="real",
+        tails="light",
         ends=lambda a, b: (a, b),
         log_density=lambda b, x, low, high: -b.xp.log(high - low),
         sample=lambda g, size, a, b: g.uniform(a, b, size),
@@ -293,6 +321,9 @@ _FAMILIES = [
         "normal",
         {"mu": "real", "sigma": "positive"},
         kind="real",
+        tails="light",
+        symmetric=True,
+        smooth=True,
         ends=_everywhere,
         log_density=_normal_log_density,
         sample=lambda g, size, mu, sigma: mu + sigma * g.standard_normal(size),
@@ -304,6 +335,8 @@ _FAMILIES = [
         "lognormal",
         {"mu": "real", "sigma": "positive"},
         kind="real",
+        tails="heavy",
+        smooth=True,
         ends=_positive,
         log_density=_lognormal_log_density,
         sample=lambda g, size, mu, sigma: g.lognormal(mu, sigma, size),
@@ -315,6 +348,9 @@ _FAMILIES = [
         "exponential",
         {"rate": "positive"},
         kind="real",
+        tails="light",
+        rate=0,
+        smooth=True,
         ends=_positive,
         log_density=lambda b, x, rate: b.xp.log(rate) - rate * x,
         sample=lambda g, size, rate: g.standard_exponential(size) / rate,
@@ -328,6 +364,9 @@ _FAMILIES = [
         "gamma",
         {"shape": "positive", "rate": "positive"},
         kind="real",
+        tails="light",
+        rate=1,
+        smooth=True,
         ends=_positive,
         log_density=lambda b, x, k, rate: (
             k * b.xp.log(rate) + _xlogy(b, k - 1, x) - rate * x - b.special.gammaln(k)
@@ -346,6 +385,8 @@ _FAMILIES = [
         "beta",
         {"a": "positive", "b": "positive"},
         kind="real",
+        tails="light",
+        smooth=True,
         ends=lambda a, b: (0, 1),
         log_density=lambda b, x, p, q: _xlogy(b, p - 1, x) + _xlogy(b, q - 1, 1 - x) - b.special.betaln(p, q),
         sample=lambda g, size, a, b: g.beta(a, b, size),
@@ -364,6 +405,8 @@ _FAMILIES = [
         "laplace",
         {"loc": "real", "scale": "positive"},
         kind="real",
+        tails="light",
+        symmetric=True,
         ends=_everywhere,
         log_density=lambda b, x, loc, scale: -b.xp.abs(x - loc) / scale - b.xp.log(2 * scale),
         sample=lambda g, size, loc, scale: g.laplace(loc, scale, size),
@@ -379,6 +422,9 @@ _FAMILIES = [
         "cauchy",
         {"loc": "real", "scale": "positive"},
         kind="real",
+        tails="power",
+        symmetric=True,
+        smooth=True,
         ends=_everywhere,
         log_density=lambda b, x, loc, scale: (
             -b.xp.log1p(((x - loc) / scale) ** 2) - b.xp.log(math.pi * scale)
@@ -396,6 +442,9 @@ _FAMILIES = [
         "student_t",
         {"df": "positive", "loc": "real", "scale": "positive"},
         kind="real",
+        tails="power",
+        symmetric=True,
+        smooth=True,
         ends=_everywhere,
         log_density=_student_log_density,
         sample=lambda g, size, df, loc, scale: loc + scale * g.standard_t(df, size),

@@ -170,7 +170,7 @@ def tainted(nodes: Iterable[Node], is_source: Callable[[Node], bool]) -> set[Nod
 def is_symmetric(node: Node) -> bool:
     """Whether it is a draw with fixed parameters whose density is even."""
     fixed = node.op == "draw" and all(arg.op == "const" for arg in node.args)
-    return fixed and node.data.name in ("normal", "cauchy", "student_t") and node.args[-2].data == 0
+    return fixed and node.data.symmetric and node.args[-2].data == 0
 
 
 def is_uniform(node: Node) -> bool:

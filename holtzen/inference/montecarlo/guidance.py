@@ -38,7 +38,7 @@ def guidable(
 def _keeps_one_peak(node: Node, moved: set[Node]) -> bool:
     if node.op in WEIGHT_OPS:
         densities = node.data.densities if node.op == "plate" else [node]
-        return all(own.op == "density" and own.data.name not in ("cauchy", "student_t") for own in densities)
+        return all(own.op == "density" and own.data.tails != "power" for own in densities)
     return node.op in _MONOTONE and not (node.op in ("mul", "div") and moved.issuperset(node.args))
 
 

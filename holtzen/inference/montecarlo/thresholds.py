@@ -24,8 +24,18 @@ _COMPARISONS = ("lt", "le", "eq")
 _MOST_COINS = 6
 _LONGEST_FLOW = 200
 _MOST_PASSES = 4
-_UNTRACEABLE = ("beta", "student_t")
-"""JAX cannot differentiate their tails."""
+_TRACEABLE = {
+    "poisson",
+    "geometric",
+    "uniform",
+    "normal",
+    "lognormal",
+    "exponential",
+    "gamma",
+    "laplace",
+    "cauchy",
+}
+"""JAX can differentiate their tails."""
 
 
 def with_thresholds_as_flips(subquery: SubQuery) -> SubQuery:
@@ -83,7 +93,7 @@ def _flows(subquery: SubQuery) -> Iterator[tuple[Node, set[Node]]]:
         for arg in node.args:
             readers[arg].append(node)
     for draw in reversed(ancestors(subquery.observations)):
-        if draw.op == "draw" and draw.data.log_tails and draw.data.name not in _UNTRACEABLE:
+        if draw.op == "draw" and draw.data.name in _TRACEABLE:
             flow = _flow(draw, readers)
             if flow and taken.isdisjoint(flow):
                 taken |= flow
@@ -198,6 +208,7 @@ def _slab(name: str) -> Distribution:
         f"slab of {name}",
         {},
         kind="int",
+        tails=DISTRIBUTIONS[name].tails,
         ends=lambda *_: (0, 0),
         log_density=partial(_log_mass, DISTRIBUTIONS[name]),
         sample=NotImplemented,

@@ -35,7 +35,7 @@ class Approach(NamedTuple):
 
 
 class Chart:
-    """A location and scale family, at `loc + scale * sinh(t)`."""
+    """A symmetric family, at `loc + scale * sinh(t)`."""
 
     bounded = False
     """Whether the draw cannot pass the limits. If it can, the integrand must be negligible there."""
@@ -72,7 +72,7 @@ class Chart:
     def approaches(self) -> list[Approach]:
         """To each end at which a power of the draw can diverge."""
         t = np.broadcast_to(np.arcsinh(_HEIGHTS), (len(_HEIGHTS), self.rows))
-        light = self.family.name in ("normal", "laplace")
+        light = self.family.tails == "light"
         return [] if light else [Approach(side * t, np.zeros_like(t)) for side in (1, -1)]
 
 
@@ -180,4 +180,4 @@ _CHARTS = {
 
 
 def chart_of(family: Distribution, parameters: Sequence[Array]) -> Chart:
-    return _CHARTS.get(family.name, Chart)(family, parameters)
+    return (Chart if family.symmetric else _CHARTS[family.name])(family, parameters)

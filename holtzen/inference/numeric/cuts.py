@@ -262,6 +262,6 @@ def _forks(node: Node) -> bool:
 
 def _edges(family: Distribution, parameters: Sequence[Node]) -> list[Node | float]:
     """The points at which a density jumps or bends."""
-    if family.name == "laplace":
-        return [parameters[0]]
+    if family.symmetric and not family.smooth:
+        return [parameters[-2]]
     return [end for end in family.ends(*parameters) if isinstance(end, Node) or math.isfinite(end)]

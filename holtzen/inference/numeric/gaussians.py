@@ -82,7 +82,7 @@ def _integrated(
 def _has_all_moments(problem: Problem) -> bool:
     """Whether no heavy tail can make a deviation or a coefficient so wild that a mean does not exist."""
     for node in problem.nodes():
-        if node.op == "draw" and node.data.name in ("cauchy", "student_t"):
+        if node.op == "draw" and node.data.tails == "power":
             return False
         if node.op in ("div", "pow", "exp", "tan") and node.args[-1].op != "const":
             return False

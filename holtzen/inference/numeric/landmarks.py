@@ -9,7 +9,6 @@ from holtzen.inference.numeric.problem import Problem, Sheet, finite_draws, shee
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import TRUE, Node
 
-_PEAKED = ("normal", "laplace", "cauchy", "student_t")
 _SCALES = 3.0
 
 
@@ -25,7 +24,7 @@ def landmarks(problem: Problem, graph: Graph, draw: Node, alone: bool) -> list[N
         (sheet, density)
         for sheet in sheets(problem.observations)
         for density in sheet.densities
-        if density.data.name in _PEAKED
+        if density.data.symmetric
         and (mixed or density.data.name != "normal" or density.args[0] is not TRUE)
         and (cutter.moves(density.args[1]) or cutter.moves(density.args[-2]))
     ]

@@ -123,9 +123,7 @@ class _Planner:
         return found
 
     def _enters_moments_linearly(self, draw: Node, flow: set[Node]) -> bool:
-        if draw.data.name in ("cauchy", "student_t") or any(
-            t.detail == "quantiles" for t in self._problem.targets
-        ):
+        if draw.data.tails == "power" or any(t.detail == "quantiles" for t in self._problem.targets):
             return False
         return all(is_soft(node) and _is_linear(node, flow) for node in flow - {draw})
 

@@ -87,6 +87,8 @@ def log_factor(graph: Graph, formula: Any, *arguments: Node) -> Node:
         "factor",
         {},
         kind="int",
+        tails="light",
+        smooth=True,
         ends=lambda *_: (0, 0),
         log_density=lambda backend, _, *values: formula(backend, *values),
         sample=NotImplemented,

@@ -33,7 +33,6 @@ _CHANCE = Bounds(0, 1)
 _LEAST_MASS = 1e-3
 """Dividing by less would magnify rounding too much."""
 _SCORES = (-0.7, 0, 0.7, 1.5)
-_HEAVY = ("cauchy", "student_t", "lognormal")
 
 
 class Draw(NamedTuple):
@@ -75,7 +74,7 @@ class Draw(NamedTuple):
 
     @property
     def variance(self) -> Number | None:
-        if not self.family or self.within or self.family.name == "lognormal" or not self.mean:
+        if not self.family or self.within or self.family.tails == "heavy" or not self.mean:
             return None
         if self.family.name in ("normal", "laplace") and self.parameters[1].is_constant:
             return self.family.moments(0, self.parameters[1].offset)[1]
@@ -129,14 +128,15 @@ def affine_mean(family: Distribution, parameters: Sequence[Poly]) -> Poly | None
             return parameters[0] * parameters[1]
         case "gamma" if fixed[1]:
             return parameters[0] * Fraction(1, parameters[1].offset)
-        case "cauchy" | "lognormal":
-            return None
-    return constant(family.moments(*(Fraction(own.offset) for own in parameters))[0]) if all(fixed) else None
+    if family.tails != "light" or not all(fixed):
+        return None
+    mean = family.moments(*(Fraction(own.offset) for own in parameters))[0]
+    return constant(mean) if isinstance(mean, Fraction) else None
 
 
 def mean_range(family: Distribution, ranges: Sequence[Bounds]) -> Bounds | None:
     """Finite bounds on the mean of a family where it is monotone in each parameter."""
-    if family.name in ("cauchy", "student_t", "categorical"):
+    if family.tails == "power" or family.name == "categorical":
         return None
     signed = [own in ("real", "integer") for own in family.parameters.values()]
     ranges = [own if free else own.meet(Bounds(0)) for own, free in zip(ranges, signed, strict=True)]
@@ -151,13 +151,12 @@ def deviation(
     """For a draw that has a mean."""
     if family.name in ("unif", "uniform") and (parameters[1] - parameters[0]).is_constant:
         return "light"
-    place = {"normal": 0, "laplace": 0, "student_t": 1}.get(family.name)
-    rate = {"exponential": 0, "geometric": 0, "gamma": 1}.get(family.name)
+    place = len(ranges) - 2 if family.symmetric else None
     if all(
-        low > 0 if at == rate else at == place or (-math.inf < low and high < math.inf)
+        low > 0 if at == family.rate else at == place or (-math.inf < low and high < math.inf)
         for at, (low, high) in enumerate(ranges)
     ):
-        return "integrable" if family.name in _HEAVY else "light"
+        return "light" if family.tails == "light" else "integrable"
     return "unknown"
 
 

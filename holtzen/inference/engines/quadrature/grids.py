@@ -123,7 +123,7 @@ def _scale(model: Smooth, node: Node) -> Scale:
         return Scale("plain", (draw.args[0].data, draw.args[1].data))
     if folded:
         return Scale("plain", (0, math.inf))
-    return Scale("logit" if draw.data.name == "beta" else "log" if draw.domain.low >= 0 else "plain")
+    return Scale("plain" if draw.domain.low < 0 else "logit" if draw.domain.high == 1 else "log")
 
 
 def _range(model: Smooth, node: Node, axes: Mapping[Node, Axis]) -> Array:

@@ -20,7 +20,6 @@ from holtzen.ir.node import FALSE, TRUE, Node, ancestors, by_age, graft, is_symm
 from holtzen.ir.weights import Array
 
 _MONOTONE = frozenset({"add", "sub", "neg", "float", "exp", "log", "sqrt", "tanh", "mul", "div"})
-_HEAVY = ("student_t", "cauchy")
 _MOST_NODES = 60
 """In one formula."""
 _MOST_VARIABLES = 3
@@ -113,7 +112,8 @@ class Smooth:
     def _prior(self, node: Node) -> Density:
         draw, offset, _ = self.variables[node]
         fixed = all(arg.op == "const" for arg in draw.args)
-        if draw.data.name == "laplace" or (draw.data.name in ("uniform", *_HEAVY) and not fixed):
+        flat, heavy = draw.data.name == "uniform", draw.data.tails == "power"
+        if not (draw.data.smooth or flat) or ((flat or heavy) and not fixed):
             raise Decline("its densities are not smooth, or may have several modes")
         point = Node("sub", (node, offset), None, reals(), None) if offset else node
         return Density(draw.data, Formula([point, *draw.args], self.variables))
@@ -127,10 +127,10 @@ class Smooth:
                 raise Decline("it has a condition on continuous draws")
             family, parameters = draw.data, list(draw.args)
         formula = Formula([point, *parameters], self.variables)
-        if point.op != "const" or not formula.scope or family.name in ("uniform", "laplace", "unif"):
+        if point.op != "const" or not formula.scope or not family.smooth:
             raise Decline("its densities are not smooth")
-        if family.name in _HEAVY and parameters[-2].op != "const":
-            if parameters[-2] not in self.variables:
+        if family.tails == "power" and not (family.symmetric and parameters[-2].op == "const"):
+            if not family.symmetric or parameters[-2] not in self.variables:
                 raise Decline("its densities may have several modes")
             self.peaks[parameters[-2]].append(point.data)
         return Density(family, formula)
