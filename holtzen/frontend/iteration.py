@@ -192,6 +192,11 @@ class Live:
                 cause = f"RuntimeError: the {type_name(pairs)} changes size during the loop"
                 machine.crash_if(machine.both(chosen, machine.negate(same)), cause, "Loop over a copy.")
 
+    def visit(self, wanted: Condition, body: Body, item: Value) -> Jump | None:
+        self.machine.spend(1)
+        jump: Jump | None = self.machine.when(wanted, partial(body, item))
+        return jump
+
     def at_index(self, index: Value) -> tuple[Condition, Value]:
         """Whether there is an item at an index that may be random, and that item."""
         machine, domain = self.machine, self.machine.graph.node(index).domain
@@ -234,8 +239,7 @@ def _by_entry(live: Live, body: Body, start: int, position: Cell | None = None) 
         visited.add(present, None)
         if position:
             machine.write(position, count := operate(machine, "add", position.value, present))
-        machine.spend(1)
-        if jump := machine.when(present, partial(body, item)):
+        if jump := live.visit(present, body, item):
             return jump
         if live.has_moved(before, place + 1) or (position and position.value is not count):
             break
@@ -259,8 +263,7 @@ def by_index(sources: Sequence[Live], body: Body, position: Cell) -> Jump | None
         if sources[0].has_grown(place, wanted := machine.both(due, wanted)):
             return _while_growing(sources, body, position)
         machine.write(position, select(machine.graph, due, place + 1, index))
-        machine.spend(1)
-        if jump := machine.when(wanted, partial(body, tuple(row))):
+        if jump := sources[0].visit(wanted, body, tuple(row)):
             return jump
         place += 1
 
@@ -274,8 +277,9 @@ def _while_growing(sources: Sequence[Live], body: Body, position: Cell) -> Jump 
     row: list[Value] = []
 
     def has_row() -> Condition:
-        presences, row[:] = zip(*(source.at_index(position.value) for source in sources), strict=True)
-        return reduce(machine.both, presences)
+        found = [source.at_index(position.value) for source in sources]
+        row[:] = [item for _, item in found]
+        return reduce(machine.both, [present for present, _ in found])
 
     def visit() -> Jump | None:
         machine.write(position, operate(machine, "add", position.value, 1))
