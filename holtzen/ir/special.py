@@ -37,6 +37,8 @@ def _are_small_naturals(x: Any) -> bool:
 
 
 def gammaln(x: Any) -> Any:
+    if isinstance(x, float) and 0 < x < _LARGEST:
+        return np.float64(math.lgamma(x))
     if _is_easy(x):
         return np.reshape(list(map(math.lgamma, np.ravel(x).tolist())), np.shape(x))
     if _are_small_naturals(x):

@@ -5,7 +5,7 @@ posterior, at any one point.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,8 +21,8 @@ from holtzen.inference.numeric.problem import (
     sheets,
 )
 from holtzen.inference.numeric.terms import ONE, Number, Unfit, as_node, as_number, is_known
-from holtzen.inference.numeric.values import evaluate, log_density
-from holtzen.ir.distributions import DISTRIBUTIONS, Backend, Distribution
+from holtzen.inference.numeric.values import evaluate
+from holtzen.ir.distributions import DISTRIBUTIONS, NUMPY, Backend, Distribution
 from holtzen.ir.graph import Graph
 from holtzen.ir.node import RANDOM_OPS, Node, ancestors
 
@@ -51,11 +51,12 @@ def general_form(draw: Node, graph: Graph) -> tuple[Distribution, tuple[Node, ..
     return draw.data, draw.args
 
 
-def absorb_conjugates(problem: Problem, graph: Graph) -> Problem:
+def absorb_conjugates(problem: Problem, nodes: Sequence[Node], graph: Graph) -> Problem:
     """Also takes out the densities that depend on no draw."""
     gains: dict[Node, Any] = defaultdict(partial(np.zeros, 2))
     absorbed = []
-    for sheet in sheets(_candidates(problem, graph)):
+    unfit = _unfit(nodes, graph)
+    for sheet in sheets(node for node in problem.observations if node not in unfit):
         try:
             found = list(_Reader(graph, sheet).gains())
         except Unfit:
@@ -76,9 +77,9 @@ def absorb_conjugates(problem: Problem, graph: Graph) -> Problem:
     return _updated(problem, graph, gains, points) if gains and problem.log_scale > -np.inf else problem
 
 
-def _candidates(problem: Problem, graph: Graph) -> list[Node]:
-    """The observations that one pass cannot rule out. Reading each of them would take a pass of its own."""
-    nodes, unfit = problem.nodes(), set[Node]()
+def _unfit(nodes: Sequence[Node], graph: Graph) -> set[Node]:
+    """What one pass can rule out. Reading each observation would take a pass of its own."""
+    unfit = set[Node]()
     random = descendants(nodes, [node for node in nodes if node.op in RANDOM_OPS])
     for node in filter(random.__contains__, nodes):
         if node.op in RANDOM_OPS:
@@ -88,7 +89,7 @@ def _candidates(problem: Problem, graph: Graph) -> list[Node]:
             fit = node.op in _MONOMIAL_OPS and unfit.isdisjoint(node.args)
         if not fit:
             unfit.add(node)
-    return [node for node in problem.observations if node not in unfit]
+    return unfit
 
 
 def _law(graph: Graph, draw: Node) -> tuple[Distribution, list[Number]]:
@@ -121,12 +122,10 @@ def _updated(
             posterior = [parameter + gain for parameter, gain in zip(prior, gains[node], strict=True)]
             graph.span = node.span
             changed[node] = graph.draw(family, [as_node(graph, parameter) for parameter in posterior])
+            ratio = partial(_log_ratio, family, points[node], gains[node])
             if is_known(*prior):
-                log_scale += log_density(family, points[node], *prior) - log_density(
-                    family, points[node], *posterior
-                )
+                log_scale += ratio(NUMPY, *prior)
             else:
-                ratio = partial(_log_ratio, family, points[node], gains[node])
                 factors.append(log_factor(graph, ratio, *(as_node(graph, parameter) for parameter in prior)))
         elif current is node:
             del changed[node]
@@ -147,14 +146,14 @@ class _Reader:
 
     def gains(self) -> Iterator[tuple[Slot, float]]:
         for density in self._sheet.densities:
-            if not draws_in(density.args):
+            if not (draws := draws_in(density.args)):
                 continue
             if density.data.name not in _LIKELIHOODS:
                 raise Unfit
-            self._read(density)
+            self._read(density, draws)
             guard, point = map(self._known, density.args[:2])
             for slot, gain in self._row_gains(density.data.name, point, density.args[2:]):
-                yield slot, float(np.where(np.broadcast_to(guard, self._sheet.rows), gain, 0).sum())
+                yield slot, self._sheet.total(np.where(guard, gain, 0))
 
     def _row_gains(self, family: str, point: Number, args: tuple[Node, ...]) -> Iterator[tuple[Slot, Number]]:
         last = self._monomial(args[-1])
@@ -186,9 +185,8 @@ class _Reader:
             yield (draw, 0), power * events
             yield (draw, 1), power * rate.coefficient * exposure
 
-    def _read(self, density: Node) -> None:
+    def _read(self, density: Node, draws: Sequence[Node]) -> None:
         """Write each node between the draws and the density as a monomial."""
-        draws = draws_in(density.args)
         self._monomials |= {draw: _Monomial(ONE, {(draw, 0): ONE}) for draw in draws}
         for node in ancestors(density.args, self._monomials):
             if any(arg in self._monomials for arg in node.args):

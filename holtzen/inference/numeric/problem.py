@@ -108,13 +108,16 @@ class Sheet(NamedTuple):
     def rows(self) -> int:
         return max(map(len, self.columns.values()), default=1)
 
+    def total(self, values: Array) -> float:
+        """Over the rows, of one value for each or one for all."""
+        return float(values.sum()) * (self.rows // values.size)
+
     def log_weight(self, given: Mapping[Node, Any]) -> tuple[float, int]:
         """The log weight of all rows at some values of the draws, and the count of densities in it."""
         total, count = 0.0, 0
         for node in self.densities:
             guard, *values = evaluate(node.args, {**given, **self.columns})
-            logs = np.where(guard, log_density(node.data, *values), 0.0)
-            total += float(logs.sum()) * self.rows / logs.size
+            total += self.total(np.where(guard, log_density(node.data, *values), 0.0))
             count += node.data.continuous * np.count_nonzero(guard) * self.rows // np.size(guard)
         return total, int(count)
 
