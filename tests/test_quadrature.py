@@ -297,6 +297,10 @@ def test_a_moment_that_converges_slowly_is_not_called_infinite(shape: float, que
         ask(f"b = gamma({shape}, 1)", query)
 
 
+def test_a_variance_that_converges_just_fast_enough() -> None:
+    check("b = gamma(2.1, 1)", {"Var[1 / b]": stats.invgamma.var(2.1)})
+
+
 def test_a_pole_just_past_the_end_of_a_beta_is_not_called_a_divergence() -> None:
     with pytest.raises(NoAnswer, match="cannot tell"):
         ask("a, b = gamma(0.2, 1), beta(1, 1)", "E[a / (a + 1 - b)]")

@@ -17,7 +17,7 @@ _CLOSEST = 1e-12
 _ONE_SIGNED = 0.999
 _LEVEL = -2e-3
 """If the log of the integral over a decade of distance falls by less than this on the way, it diverges."""
-_SLOWEST = 0.05
+_SLOWEST = 0.047
 """An integrand that falls only as this power of the queried number still counts where that overflows."""
 
 
@@ -63,7 +63,7 @@ class Course:
             distances = NEARNESS * np.maximum(np.abs(pole), 1)
             pole = np.where((pole >= low) & (pole <= high), pole, np.nan)
             approaches += [Approach(pole + side * distances, np.log(distances)) for side in (-1, 1)]
-        found, owners = [], []
+        found, owners, powers = [], [], np.arange(len(weight_columns)) - weight_columns
         for t, log_steps, shallow in approaches:
             rows = np.flatnonzero(((t > low) & (t < high)).all(axis=0))
             if len(rows):
@@ -75,7 +75,7 @@ class Course:
                 # One rise alone could come from a zero of the queried number at the farther point.
                 growth = rises - rises[..., weight_columns]
                 rising = (rises > _LEVEL) & (growth > 0.1)
-                if ((rises <= _LEVEL) & (rises > -_SLOWEST * growth)).any(axis=0).all(axis=0).any():
+                if ((rises <= _LEVEL) & (rises * powers > -_SLOWEST * growth)).any(axis=0).all(axis=0).any():
                     raise Decline("a moment converges too slowly for floats to hold its tail")
                 endless = rising[0] & (rising[1:] | ~np.isfinite(ratios[2:])).all(axis=0)
                 if shallow and (endless.any(axis=0) & (~endless & np.isfinite(rises[0])).any(axis=0)).any():
