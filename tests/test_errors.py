@@ -38,6 +38,7 @@ REFUSALS = [
     ("x = normal(0, 1) + 10**400\n", "1:5", "float's range"),
     ("x = normal(10**400, 1)\n", "1:5", "mu must be"),
     ("d = {0: 1}\nfor k in d:\n    d[k + 1] = 0\n", "2:10", "changes size"),
+    ("d = {0: 1}\nfor k in d:\n    if flip(0.5):\n        d[k + 1] = d.pop(k)\n", "2:10", "or keys"),
     ("s = {0}\nfor k in s:\n    if flip(0.5):\n        s.add(1)\n", "2:10", "changes size"),
     ("x = (0, 1)[pow(unif(0, 20) - 9, 1, 5) // 2]\n", "1:5", "IndexError"),
     ("x = {[1] if flip(0.5) else (1,)}\n", "1:5", "unhashable"),

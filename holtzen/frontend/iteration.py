@@ -115,7 +115,8 @@ class Live:
             if not all(isinstance(option, Container | View) for option in options):
                 self._selector, options = TRUE, [source]
         self._parts = [self._holder(option) for option in options]
-        self._sizes = [
+        self._verified: dict[Container, Entries] = {}
+        self._keyed = [
             (position, pairs, pairs.value.clone())
             for position, option in enumerate(options)
             if isinstance(pairs := option.source if type(option) is View else option, Dict | Set)
@@ -155,8 +156,8 @@ class Live:
 
     def entry(self, place: int, by_index: bool) -> tuple[Condition, Value]:
         """The entry at a place or, by index, the item that has `place` others before it."""
-        if self._sizes:
-            self._require_same_size()
+        if self._keyed:
+            self._require_same_keys()
         if self._numbers:
             return (True, self._numbers[place]) if place < self.capacity_at_first else (False, None)
         found = []
@@ -179,18 +180,29 @@ class Live:
             )
         return known[1]
 
-    def _require_same_size(self) -> None:
+    def _require_same_keys(self) -> None:
+        """Python notices only some such changes, and skips or repeats items after the others."""
         machine = self.machine
-        for position, pairs, first in self._sizes:
-            if len(pairs.value) != len(first) or (
-                (first.ragged or pairs.value.ragged)
-                and _presences(first, len(first)) != _presences(pairs.value, len(first))
-            ):
-                same = operate(machine, "eq", length_of(machine, pairs.value), length_of(machine, first))
+        for position, pairs, first in self._keyed:
+            # An entry is added in place, but removed only in a copy.
+            if len(pairs.value) == len(first) and self._verified.get(pairs) is pairs.value:
+                continue
+            before, now = _part(first, "keys"), _part(pairs.value, "keys")
+            if before != now:
+                from holtzen.frontend.comparing import equal, is_subset
+
+                old, new = List(before, 0), List(now, 0)
+                same = (
+                    equal(machine, old, new)
+                    if type(pairs) is Dict
+                    else machine.both(is_subset(machine, old, new), is_subset(machine, new, old))
+                )
                 chosen = self._selector is TRUE or plain(machine.graph.at_position(self._selector, position))
                 machine.graph.span = self.span
-                cause = f"RuntimeError: the {type_name(pairs)} changes size during the loop"
+                cause = f"RuntimeError: the {type_name(pairs)} changes size or keys during the loop"
                 machine.crash_if(machine.both(chosen, machine.negate(same)), cause, "Loop over a copy.")
+            elif not first.ragged:
+                self._verified[pairs] = pairs.value
 
     def visit(self, wanted: Condition, body: Body, item: Value) -> Jump | None:
         self.machine.spend(1)
