@@ -272,6 +272,8 @@ class Graph:
                 new = args[1 + max(node.args[0].domain.position(args[0].data), 0)]
             elif node.op == "pick":
                 new = self.pick(args[0], [args[1 + place] for place in _places(node.args[0], args[0])])
+            elif args[0].op == args[-1].op == "const":
+                return self._operation(node.op, tuple(args))
             else:
                 new = self.apply(node.op, *args)
             # A condition may have bounded it, in a form that is no longer there to see.
@@ -317,8 +319,8 @@ class Graph:
         """
         changed = dict(replacements)
         for node in ancestors(roots, replacements) if nodes is None else nodes:
-            if not changed.keys().isdisjoint(node.args):
-                changed[node] = self.rebuild(node, [*map(changed.get, node.args, node.args, strict=True)])
+            if (args := tuple([changed.get(arg, arg) for arg in node.args])) != node.args:
+                changed[node] = self.rebuild(node, args)
         return [changed.get(root, root) for root in roots]
 
 
