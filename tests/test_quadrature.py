@@ -301,6 +301,21 @@ def test_a_variance_that_converges_just_fast_enough() -> None:
     check("b = gamma(2.1, 1)", {"Var[1 / b]": stats.invgamma.var(2.1)})
 
 
+@pytest.mark.parametrize(
+    "number",
+    [
+        "math.exp(exponential(1.02))",
+        "math.exp(exponential(1.001))",
+        "math.exp(normal(0, 20))",
+        "gamma(20, 1) ** -20",
+    ],
+)
+def test_a_mean_beyond_the_reach_of_floats_is_refused(number: str) -> None:
+    """The first three overflow, though they are 51, 1001 and e^200. The last looks finite, and is not."""
+    with pytest.raises(NoAnswer, match="float"):
+        ask(f"x = {number}", "E[x]")
+
+
 def test_a_pole_just_past_the_end_of_a_beta_is_not_called_a_divergence() -> None:
     with pytest.raises(NoAnswer, match="cannot tell"):
         ask("a, b = gamma(0.2, 1), beta(1, 1)", "E[a / (a + 1 - b)]")

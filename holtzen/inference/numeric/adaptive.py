@@ -136,6 +136,8 @@ class Line:
         width = high - low
         values = self._integrand(np.tile(rows, len(_NODES)), (low + _NODES[:, None] * width).ravel())
         logs, ratios = (part.reshape(len(_NODES), len(rows), -1) for part in values)
+        if not np.isfinite(ratios).all():
+            _require_rise_to_infinity(logs, np.isfinite(ratios))
         largest = logs.max(axis=0)
         sizes = shares(logs, largest)
         terms = signed(sizes, ratios)
@@ -148,6 +150,14 @@ class Line:
         log_width = np.log(width)[:, None]
         ratio = np.tensordot(_KRONROD, terms, 1) / size
         return Panels(rows, low, high, np.log(size) + largest + log_width, ratio, error + log_width, beyond)
+
+
+def _require_rise_to_infinity(logs: Array, finite: Array) -> None:
+    """A value that overflows shows a divergence only if the integrand grows on the way there."""
+    for ahead in (slice(None), slice(None, None, -1)):
+        known, sizes = finite[ahead], logs[ahead]
+        if (known[:-2] & known[1:-1] & ~known[2:] & (sizes[1:-1] < sizes[:-2])).any():
+            raise Decline("a moment rests on values too large for a float")
 
 
 def _hidden_peaks(logs: Array, suspicion: float) -> Array:

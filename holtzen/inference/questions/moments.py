@@ -110,15 +110,19 @@ class Moment(Question):
 
     def answer(self, numbers: Derived[Array], scenarios: Scenarios) -> Answer:
         answer, (node,) = super().answer(numbers, scenarios), self.query.nodes
-        if answer.method == "numeric" and not node.domain.size and math.isfinite(answer.value or 0):
+        advice = "Its tails are too heavy. Ask for its distribution, whose quantiles exist."
+        if answer.method == "numeric" and not node.domain.size:
             from holtzen.inference.tails import infinite_order
 
-            # An integral can look finished in a deep valley, beyond which it diverges.
-            if infinite_order(node, self._evidence) == 0:
+            # An integral can look finished in a deep valley, or endless where only its floats overflow.
+            least, is_finite = infinite_order(node, self._evidence), math.isfinite(answer.value or 0)
+            if is_finite and least == 0:
                 value = math.inf if self.order == 1 and node.domain.low > -math.inf else math.nan
                 answer = answer._replace(value=value, low=value, high=value)
+            elif least < math.inf and is_finite == (least <= self.order):
+                cause = f"floats cannot tell whether this {self.query.kind} is finite"
+                raise NoAnswer(cause, self.query.span, advice)
         if answer.value != answer.value:
-            advice = "Its tails are too heavy. Ask for its distribution, whose quantiles exist."
             raise NoAnswer(f"this {self.query.kind} does not exist", self.query.span, advice)
         return answer
 
