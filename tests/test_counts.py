@@ -66,3 +66,8 @@ def test_draws_of_tuples_need_no_table():
 def test_programs_are_compared_on_a_count_and_a_coin():
     first, second = "n, b = poisson(2), flip(0.3)\n", "n, b = poisson(1) + poisson(1), flip(0.4)\n"
     assert holtzen.equiv(first, second, on="(n, b)").total_variation == pytest.approx(0.1)
+
+
+def test_a_count_is_not_listed_inside_an_unbounded_loop():
+    with pytest.raises(holtzen.InputError, match="4:10: .*infinitely many values"):
+        holtzen.infer("import math\nx = 0\nwhile flip(0.5):\n    x += math.comb(poisson(2), 2)\n", "E[x]")

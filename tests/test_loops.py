@@ -411,3 +411,9 @@ def test_analyze_shows_the_policy():
 def test_a_long_program_is_lowered_in_short_segments():
     source = "t = 0\nfor _ in range(600):\n    if uniform(0, 1) < 0.3: t += 1\n"
     assert holtzen.analyze(source, "E[t]", domain="invariants").fraction == 180
+
+
+def test_a_counter_in_a_long_body_is_still_a_reward():
+    """One round is expected, and the sums for 1 to 30 add up to comb(31, 3)."""
+    result = holtzen.infer("x = 0\nwhile flip(0.5):\n    x += sum(range(unif(1, 30)))\n", "E[x]")
+    assert (result.method, result.fraction * 30) == ("exact", math.comb(31, 3))

@@ -130,14 +130,19 @@ class _Lowering:
                 return self._segments([items], end, _MOST_POINTS_AT_ONCE, False)
         segments: list[list[Item]] = [[]]
         load, known = 0.0, {TRUE, FALSE}
+        waiting: set[Node] = set()
         for item in items:
+            if isinstance(item, Node) and _advances_a_counter(item):
+                waiting.add(item)
+                continue
             # A Boolean from an earlier segment is one more thing to branch on.
             tested = {own for own in _reads(item) if own.domain is BOOLEAN and not self.coarse}
             bits = _bits(item, self.coarse)
             if load and load + bits + len(tested - known) > max(load, _BITS_PER_SEGMENT):
                 segments.append([])
                 load, known = 0, {TRUE, FALSE}
-            segments[-1].append(item)
+            segments[-1] += [*(own for own in dict.fromkeys(_reads(item)) if own in waiting), item]
+            waiting.difference_update(_reads(item))
             load += bits + len(tested - known)
             known.update(tested, _defines(item))
         return self._segments(segments, end, None, self.coarse)
@@ -205,6 +210,12 @@ class _Lowering:
             forms[item.node] = variable(describe(item.node, {}), item.node.domain)
             return item._replace(operands=operands, detail=forms[item.node])
         return item._replace(operands=operands)
+
+
+def _advances_a_counter(node: Node) -> bool:
+    """Such a sum stays with its reader. In a variable beside the old count, it would hide that it is a counter."""
+    is_open_sum = node.op in ("add", "sub") and not node.domain.size
+    return is_open_sum and node.args[0].op == "variable" and bool(node.args[1].domain.size)
 
 
 def _reads(item: Item) -> Sequence[Node]:

@@ -19,7 +19,10 @@ def is_left_by_a_loop(node: Node) -> bool:
 def without_tail(machine: Machine, node: Node) -> Node:
     """An integer with no bound, on the runs where it is small. Any other node stays as it is."""
     domain, graph, depth = node.domain, machine.graph, machine.plans.depth // 2 - 1
-    if domain.size or not domain.integral or machine.summaries or machine.columns or is_left_by_a_loop(node):
+    if domain.size or not domain.integral or machine.columns:
+        return node
+    # With a cut in a loop as well, no engine could weigh the runs that are lost in good time.
+    if machine.summaries or machine.plans.failures or is_left_by_a_loop(node):
         return node
     low, high = max(domain.low, min(domain.high, 0) - depth), min(domain.high, max(domain.low, 0) + depth)
     machine.effects += 1
