@@ -353,3 +353,21 @@ def test_a_long_tally_is_exact():
 
 def test_a_sum_of_large_integers_far_apart(sparse):
     check("x = sum(3**k * 10**15 * unif(-1, 1) for k in [0, 1, 0, 2, 1])", "x > 10**15")
+
+
+def _queue(generator):
+    steps = [
+        "if flip(0.5): q.append(i)\n    elif q: out += q.pop()",
+        "if len(q) < 2 and flip(0.4): q.append(-i)",
+        "if q and flip(0.3): out = 2 * out + q.pop(0)",
+        "if 1 in q: q.remove(1)",
+        "if out % 2: q += [7]",
+        "for own in q:\n        if own == 2: q.pop(0)",
+    ]
+    body = "\n    ".join(generator.sample([*generator.sample(steps[1:], 2), steps[0]], 3))
+    return f"q, out = [], 0\nfor i in range(4):\n    {body}"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_queues_and_stacks(seed):
+    check(_queue(random.Random(seed)), "out", "len(q)", "sum(k * own for k, own in enumerate(q))")

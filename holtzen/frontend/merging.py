@@ -87,6 +87,7 @@ def _likeness(graph: Graph, value: Value) -> Hashable:
 
 def merge_entries(graph: Graph, selector: Node, versions: Sequence[Entries]) -> Entries:
     """Versions of a container, merged place by place, which keeps the order of each."""
+    versions = [version.without_gaps or version for version in versions]
     longest = max(versions, key=len)
     merged = Entries(longest, any(version.ragged for version in versions))
     differing = set(range(min(map(len, versions)), len(longest)))

@@ -79,6 +79,9 @@ def append(machine: Machine, target: List, item: Value, /) -> None:
 def pop(machine: Machine, target: List, index: Value = -1, /) -> Value:
     target.is_queue = True
     length, items = packed(machine, target.value)
+    if target.value.ragged and not target.value.length:
+        # The runs that take nothing out would otherwise bring the gaps back at the next merge.
+        target.value.without_gaps = unpacked(machine, length, items)
     place = _place(machine, index, length, len(items))
     if type(place) is not Node and not target.value.ragged:
         return machine.edit(target).pop(place)
@@ -116,7 +119,7 @@ def extend(machine: Machine, target: List, source: Value, /) -> None:
     if type(entries) is not Forgotten:
         entries += added
         entries.ragged |= added.ragged
-        entries.length = None
+        entries.length = entries.without_gaps = None
 
 
 def index_of(machine: Machine, source: Value, item: Value, start: Value = 0, stop: Value = None, /) -> Value:

@@ -45,7 +45,7 @@ class Maybe(NamedTuple):
 class Entries(list[Any]):
     """A container's contents: items, or (key, value) pairs, any of which may be wrapped in `Maybe`."""
 
-    __slots__ = ("length", "places", "ragged")
+    __slots__ = ("length", "places", "ragged", "without_gaps")
 
     def __init__(self, items: Iterable[Any] = (), ragged: bool = False) -> None:
         super().__init__(items)
@@ -55,6 +55,8 @@ class Entries(list[Any]):
         """Known if the entries that are present always come first."""
         self.places: dict[Any, tuple[int, ...]] | None = None
         """A cache of where each key stands."""
+        self.without_gaps: Entries | None = None
+        """The same items with a known `length`, once a queue has needed them so."""
 
     def clone(self) -> Entries:
         twin = Entries(self, self.ragged)
@@ -68,7 +70,7 @@ class Entries(list[Any]):
         elif present is not False:
             self.append(Maybe(present, item))
             self.ragged = True
-        self.length = None
+        self.length = self.without_gaps = None
 
 
 def unwrap(entry: Any) -> tuple[Condition, Value]:
