@@ -1,6 +1,8 @@
 """An order of a network's vertices in which few of those so far have links to the rest."""
 
 from collections.abc import Collection, Hashable, Mapping
+from functools import lru_cache
+from typing import Any
 
 Neighbours = Mapping[Hashable, Collection[Hashable]]
 
@@ -12,7 +14,14 @@ _ROWS_PER_VISIT = 100
 
 
 def narrow_order(into: Neighbours, out_of: Neighbours, source: Hashable) -> list[Hashable]:
-    """Those that the source may reach, without it. Greedy, from one start after another while that could pay."""
+    """Those that the source may reach, without it. A model often asks about one network under many conditions."""
+    return list(_search(tuple([(own, tuple(into[own]), tuple(out_of[own])) for own in into]), source))
+
+
+@lru_cache(maxsize=4)
+def _search(vertices: tuple[tuple[Any, Any, Any], ...], source: Hashable) -> list[Hashable]:
+    """Greedy, from one start after another while that could pay."""
+    into, out_of = ({own[0]: own[side] for own in vertices} for side in (1, 2))
     possible = {source: 0}
     for vertex in (queue := [source]):
         fresh = [other for other in out_of[vertex] if other not in possible]
