@@ -122,8 +122,15 @@ def lookup(
     return value
 
 
-def store(machine: Machine, target: Container, key: Value, value: Value, present: Condition = True) -> None:
-    """Set the value for `key` on the runs where `present` holds."""
+def store(
+    machine: Machine,
+    target: Container,
+    key: Value,
+    value: Value,
+    present: Condition = True,
+    stores: int = _SMALL_SET,
+) -> None:
+    """Set the value for `key` on the runs where `present` holds. It is one of about so many `stores`."""
     hits = _matches(machine, target.value, key)
     new = machine.both(present, machine.negate(_found(machine, target.value, key, hits)))
     entries = machine.edit(target)
@@ -137,7 +144,9 @@ def store(machine: Machine, target: Container, key: Value, value: Value, present
     if new is False:
         return
     # With an entry for each store, a tally would be quadratic.
-    possible = _few_keys(machine, entries, key, max(len(entries), _SMALL_SET * (type(target) is Set)))
+    possible = _few_keys(
+        machine, entries, key, max(len(entries), min(stores, _SMALL_SET) * (type(target) is Set))
+    )
     if possible and type(target) is Dict:
         length, pairs = packed(machine, entries)
         pairs = [
@@ -189,8 +198,9 @@ def pop(machine: Machine, target: Container, key: Value, default: Value = UNBOUN
 
 def add_all(machine: Machine, target: Set, *sources: Value) -> None:
     for source in sources:
-        for present, item in map(unwrap, entries_of(machine, source).clone()):
-            store(machine, target, item, None, present)
+        entries = entries_of(machine, source).clone()
+        for present, item in map(unwrap, entries):
+            store(machine, target, item, None, present, len(entries))
 
 
 def new_set(machine: Machine, *sources: Value) -> Set:
