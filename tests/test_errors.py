@@ -102,3 +102,10 @@ def test_bad_options(arguments, words):
 def test_no_allowed_engine_says_why():
     with pytest.raises(holtzen.NoAnswer, match="sdd: a value at line 1 is continuous"):
         holtzen.infer("x = normal(0, 1)\n", "x < 1", engines="sdd")
+
+
+def test_a_generator_cannot_read_itself():
+    with pytest.raises(holtzen.InputError, match="generator already executing"):
+        holtzen.infer(
+            "it = iter([1])\nit = (v for v in [1, 2] if flip(0.5) and list(it))\nx = sum(it)\n", "x"
+        )

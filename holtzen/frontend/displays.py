@@ -157,7 +157,7 @@ class Displays(Compiler):
             open_loops = [
                 machine.cell(iterator(machine, () if depth else items)) for depth in range(len(loops))
             ]
-            return stream(machine, partial(resume, frame, open_loops))
+            return stream(machine, _not_reentrant(machine, partial(resume, frame, open_loops)))
 
         return start
 
@@ -203,3 +203,19 @@ def printed(node: ast.expr) -> Iterator[ast.expr]:
 
 def _is_text(node: ast.AST) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, str)
+
+
+def _not_reentrant(machine: Machine, feed: Callable[[Body], Jump | None]) -> Callable[[Body], Jump | None]:
+    """The body of a loop may advance the generator that it runs over. The generator's own code may not."""
+    executing = [False]
+
+    def within(is_executing: bool, run: Callable[[Any], Jump | None], argument: Any) -> Jump | None:
+        if is_executing and executing[-1]:
+            machine.fail("ValueError: generator already executing", "Give the new generator another name.")
+        executing.append(is_executing)
+        try:
+            return run(argument)
+        finally:
+            executing.pop()
+
+    return lambda body: within(True, feed, partial(within, False, body))

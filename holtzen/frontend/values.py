@@ -147,7 +147,7 @@ class Stream:
 
     __slots__ = ("feed", "runs_model", "sources", "state")
 
-    FRESH, STARTED, EXHAUSTED = range(3)
+    FRESH, EXHAUSTED = range(2)
 
     def __init__(
         self, feed: Callable[[Callable[[Value], Any]], Any], state: Cell, sources: tuple[Value, ...]

@@ -66,9 +66,10 @@ class Scenarios:
 
 def _combined(errors: Sequence[tuple[Array, Array]]) -> Array:
     """Runs are independent, so their errors add in quadrature."""
-    return np.asarray(
-        np.hypot.reduce([spread for spread, _ in errors]) + np.sum([shift for _, shift in errors], axis=0)
-    )
+    spread: Array = np.hypot.reduce([own for own, _ in errors])
+    shift: Array = np.sum([own for _, own in errors], axis=0)
+    total: Array = spread + shift
+    return total
 
 
 def refine(measures: Sequence[Measure], workers: Workers) -> Scenarios:

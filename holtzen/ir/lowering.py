@@ -254,7 +254,8 @@ def _midpoints(domain: Domain) -> Array:
     """Each value lies above the entry before its position, and not above the entry at it."""
     values = np.array(domain.values, float)
     middles = values[:-1] / 2 + values[1:] / 2
-    return np.asarray(np.where(middles < values[1:], middles, values[:-1]))
+    is_between = middles < values[1:]
+    return np.where(is_between, middles, values[:-1])
 
 
 def constant_logs(weights: Weights) -> tuple[list[float], list[float]]:

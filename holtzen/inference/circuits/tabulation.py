@@ -77,7 +77,8 @@ def operator_codes(op: str, domains: Sequence[Domain], codes: Sequence[Array], r
             places = np.asarray(values, np.int64) - int(result.low)
         else:
             places = np.searchsorted(result.values, values)
-        return np.asarray(np.minimum(np.maximum(places, 0), result.size - 1))
+        raised = np.maximum(places, 0)
+        return np.asarray(np.minimum(raised, result.size - 1))
     function = OPERATORS[op].function
 
     def code(*operands: Any) -> int:

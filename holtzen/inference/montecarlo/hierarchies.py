@@ -24,7 +24,8 @@ def fit_guide(model: Model) -> Mixture:
         noise = model.resources.generator.standard_normal((model.dimension, _CLOUD))
         cloud = model.values(point[:, None] + root @ noise)
         values = np.median(cloud, axis=1)
-        spreads = 1.5 * np.median(np.abs(cloud - values[:, None]), axis=1)
+        distances = np.abs(cloud - values[:, None])
+        spreads = 1.5 * np.median(distances, axis=1)
         model.resources.spend(likelihood.fit(model.guide, values, spreads))
         if peak := _upper_peak(model, upper, point[upper, None]):
             point[upper], root[np.ix_(upper, upper)] = peak.point, peak.root

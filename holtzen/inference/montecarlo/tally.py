@@ -171,7 +171,9 @@ class TargetTally:
     @property
     def hits(self) -> Array:
         """The effective sample size in each cell."""
-        return np.asarray(np.exp(2 * self.cell_logs - np.maximum(self._log_squares, -1e300)))
+        log_squares = np.maximum(self._log_squares, -1e300)
+        logs = 2 * self.cell_logs - log_squares
+        return np.asarray(np.exp(logs))
 
     @property
     def has_outliers(self) -> bool:

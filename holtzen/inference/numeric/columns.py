@@ -7,7 +7,7 @@ import numpy as np
 
 from holtzen.abstraction.subquery import Target
 from holtzen.inference.integrand import Reading
-from holtzen.inference.numeric.amounts import Amounts
+from holtzen.inference.numeric.amounts import Amounts, signed
 from holtzen.inference.protocol import QUANTILE_LEVELS, Decline, Table
 from holtzen.ir.weights import Array
 
@@ -71,7 +71,8 @@ class Columns:
         signs = np.stack([ones, np.sign(values), ones][: self.powers], axis=1)
         # Weight that still counts where the number has outgrown a float shows a divergence.
         huge = np.abs(values) > _LARGEST
-        signs[huge, 1:] *= np.where(terms[huge, 1:] > self._heaviest + _NEGLIGIBLE, np.inf, 1)
+        counts = terms[huge, 1:] > self._heaviest + _NEGLIGIBLE
+        signs[huge, 1:] *= np.where(counts, np.inf, 1)
         return Amounts(terms, signs)
 
     def table(self, totals: Amounts) -> Table:
@@ -82,7 +83,8 @@ class Columns:
         if self.powers == 1:
             return table
         ratios = np.where(np.abs(ratios) < _CANCELLED, 0, ratios)
-        powers = np.where(met, np.where(np.isfinite(ratios), np.exp(logs - logs[0]) * ratios, ratios), 0)
+        sizes = np.exp(logs - logs[0])
+        powers = np.where(met, signed(sizes, ratios), 0)
         means, variances = powers[1] + self._origins, np.zeros(self.cells)
         if self.powers == 3:
             variances = np.where(np.isinf(means), np.inf, powers[2] - powers[1] ** 2)

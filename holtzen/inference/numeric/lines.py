@@ -42,8 +42,9 @@ class Course:
         if len(points) and not self.chart.bounded:
             # Something may begin at the outermost break point, so a panel must lie beyond it.
             least, most = np.fmin.reduce(points), np.fmax.reduce(points)
-            before = np.where(least <= np.fmin.reduce(edges), np.maximum(least - 0.25, low), np.nan)
-            after = np.where(most >= np.fmax.reduce(edges), np.minimum(most + 0.25, high), np.nan)
+            is_first, is_last = least <= np.fmin.reduce(edges), most >= np.fmax.reduce(edges)
+            before, after = np.maximum(least - 0.25, low), np.minimum(most + 0.25, high)
+            before, after = np.where(is_first, before, np.nan), np.where(is_last, after, np.nan)
             edges = np.vstack([edges, before, after])
         edges = np.vstack([edges, points])
         edges = np.sort(edges, axis=0)

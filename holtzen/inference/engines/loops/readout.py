@@ -93,7 +93,8 @@ def _table(
     kept = possible & (counts == fewest[places])
     places, logs = places[kept], logs[kept]
     np.maximum.at(peaks, places, logs)
-    weights = np.exp(logs - peaks[places])
+    relative = logs - peaks[places]
+    weights = np.exp(relative)
     totals = np.bincount(places, weights, size)
     with np.errstate(divide="ignore"):
         table = Table(

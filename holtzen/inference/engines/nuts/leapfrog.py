@@ -72,9 +72,8 @@ class Hamiltonian:
         ends = self._compiled.map(
             [(a, b, root, c, float(rung.power), leaps) for a, b, c in zip(*parts, strict=True)]
         )
-        moved, final = np.clip(
-            np.nan_to_num(np.concatenate(ends, axis=2)[..., :count], nan=1e50), -1e50, 1e50
-        )
+        joined = np.concatenate(ends, axis=2)[..., :count]
+        moved, final = np.nan_to_num(joined, nan=1e50).clip(-1e50, 1e50)
         return moved, 0.5 * (np.square(momenta[:, :count]) - np.square(final)).sum(axis=0)
 
 
@@ -85,4 +84,5 @@ def _pooled_root(shape: Mixture) -> Array:
     if len(roots[0]) > MOST_DENSE:
         return np.asarray(np.sqrt(np.diag(covariance)))
     variances, axes = np.linalg.eigh(covariance)
-    return np.asarray(axes * np.sqrt(np.maximum(variances, 1e-30)))
+    deviations = np.sqrt(variances.clip(1e-30))
+    return np.asarray(axes * deviations)

@@ -230,7 +230,8 @@ class _Pass:
             shape = [len(self._axes[own].values) for own in scope]
             logs = np.broadcast_to(logs + _joint(densities, scope, self._axes), shape)
             peaks = np.maximum(logs.max(axis=-1, keepdims=True), -1e200)
-            weights = np.exp(np.maximum(logs - peaks, -600))
+            relative = np.maximum(logs - peaks, -600)
+            weights = np.exp(relative)
             totals = weights.sum(axis=-1, keepdims=True)
             conditionals[node] = np.divide(weights, totals, out=weights)
             message = (np.log(totals) + peaks)[..., 0] * self._model.repeats.get(node, 1)
