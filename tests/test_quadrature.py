@@ -307,11 +307,12 @@ def test_a_variance_that_converges_just_fast_enough() -> None:
         "math.exp(exponential(1.02))",
         "math.exp(exponential(1.001))",
         "math.exp(normal(0, 20))",
+        "math.exp(normal(0, 30))",
         "gamma(20, 1) ** -20",
     ],
 )
 def test_a_mean_beyond_the_reach_of_floats_is_refused(number: str) -> None:
-    """The first three overflow, though they are 51, 1001 and e^200. The last looks finite, and is not."""
+    """The first four overflow, though they are 51, 1001, e^200 and e^450. The last looks finite, and is not."""
     with pytest.raises(NoAnswer, match="float"):
         ask(f"x = {number}", "E[x]")
 

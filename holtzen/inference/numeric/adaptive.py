@@ -37,6 +37,7 @@ _SHARP = 2.0
 """A local maximum that stands this far above a neighbour, in logs, has not been resolved."""
 _NARROWEST_PEAK = 1e-10
 """What is still sharp in a panel this narrow is a jump."""
+_SLOWING = 1e-6
 _TAIL_MARGIN = math.log(1e-3)
 
 
@@ -153,10 +154,15 @@ class Line:
 
 
 def _require_rise_to_infinity(logs: Array, finite: Array) -> None:
-    """A value that overflows shows a divergence only if the integrand grows on the way there."""
+    """A value that overflows shows a divergence only if the integrand grows on the way there, and ever faster."""
     for ahead in (slice(None), slice(None, None, -1)):
-        known, sizes = finite[ahead], logs[ahead]
-        if (known[:-2] & known[1:-1] & ~known[2:] & (sizes[1:-1] < sizes[:-2])).any():
+        known = finite[ahead]
+        slopes = np.diff(logs[ahead], axis=0) / np.diff(_NODES)[:, None, None]
+        last = known[:-2] & known[1:-1] & ~known[2:]
+        # Past the overflow the values are capped, and finite again once their weight is negligible.
+        is_before = logs[ahead][2:-1] > 0
+        slows = known[:-3] & is_before & (slopes[1:-1] < (1 - _SLOWING) * slopes[:-2])
+        if (last & (slopes[:-1] < 0)).any() or (last[1:] & slows).any():
             raise Decline("a moment rests on values too large for a float")
 
 
