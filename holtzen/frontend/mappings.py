@@ -144,9 +144,8 @@ def store(
     if new is False:
         return
     # With an entry for each store, a tally would be quadratic.
-    possible = _few_keys(
-        machine, entries, key, max(len(entries), min(stores, _SMALL_SET) * (type(target) is Set))
-    )
+    foreseen = min(stores, _SMALL_SET) if type(target) is Set else 0
+    possible = _few_keys(machine, entries, key, max(len(entries), foreseen))
     if possible and type(target) is Dict:
         length, pairs = packed(machine, entries)
         pairs = [

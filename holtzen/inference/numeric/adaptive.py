@@ -38,6 +38,7 @@ _SHARP = 2.0
 _NARROWEST_PEAK = 1e-10
 """What is still sharp in a panel this narrow is a jump."""
 _SLOWING = 1e-6
+"""A slope that shrinks by a smaller share than this may only have been rounded."""
 _TAIL_MARGIN = math.log(1e-3)
 
 

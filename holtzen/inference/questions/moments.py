@@ -119,7 +119,7 @@ class Moment(Question):
             if is_finite and least == 0:
                 value = math.inf if self.order == 1 and node.domain.low > -math.inf else math.nan
                 answer = answer._replace(value=value, low=value, high=value)
-            elif least < math.inf and is_finite == (least <= self.order):
+            elif (least <= self.order) if is_finite else (self.order < least < math.inf):
                 cause = f"floats cannot tell whether this {self.query.kind} is finite"
                 raise NoAnswer(cause, self.query.span, advice)
         if answer.value != answer.value:
